@@ -1,0 +1,1 @@
+"""From a Dataset to conclusions, and searches that drive the simulator."""

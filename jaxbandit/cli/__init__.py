@@ -1,0 +1,1 @@
+"""The command line: flags and study files to library calls."""

@@ -1,0 +1,1 @@
+"""What every layer shares: settings, grids, protocols, random draws and accurate sums."""

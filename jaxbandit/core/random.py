@@ -1,0 +1,120 @@
+"""Counter-based random draws that vectorise.
+
+A key is an ordinary Threefry key, so `jax.random` accepts it. Keys come from `fold`, which
+makes their two words random already; the draws here use the first word as it is, where
+`jax.random` would hash again, in a loop that the CPU back end does not vectorise.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.special import erfinv
+
+U32 = jnp.uint32
+_TURNS = ((13, 15, 26, 6), (17, 29, 16, 24))
+
+
+@jax.jit
+def threefry(k0: Array, k1: Array, x0: Array, x1: Array) -> tuple[Array, Array]:
+    """Threefry-2x32 (Salmon et al., 2011) with its 20 rounds written out."""
+    keys = (k0, k1, k0 ^ k1 ^ U32(0x1BD11BDA))
+    x0, x1 = x0 + k0, x1 + k1
+    for group in range(5):
+        for turn in _TURNS[group % 2]:
+            x0 = x0 + x1
+            x1 = ((x1 << turn) | (x1 >> (32 - turn))) ^ x0
+        x0, x1 = x0 + keys[(group + 1) % 3], x1 + (keys[(group + 2) % 3] + U32(group + 1))
+    return x0, x1
+
+
+def as_key(first: Any, second: Any) -> Array:
+    words = jnp.stack([jnp.asarray(first, U32), jnp.asarray(second, U32)])
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+def seed_words(seed: int) -> tuple[int, int]:
+    """All 64 bits of a seed; `jax.random.key` would keep 32."""
+    return divmod(seed, 2**32)
+
+
+def fold(key: Array, counter: Any, stream: int = 0) -> Array:
+    """An independent key for each pair of counter and stream."""
+    words = jax.random.key_data(key)
+    return as_key(*threefry(words[0], words[1], jnp.asarray(counter).astype(U32), U32(stream)))
+
+
+def _word(key: Array) -> Array:
+    return jax.random.key_data(key)[0]
+
+
+def _unit(bits: Array) -> Array:
+    """A uniform in (0, 1] from 31 bits, all of which count near 0, where rare events lie."""
+    return (bits >> 1).astype(jnp.int32).astype(float) * 2.0**-31 + 2.0**-32
+
+
+def uniform(key: Array) -> Array:
+    return _unit(_word(key))
+
+
+def uniform_at(key: Array, index: Array) -> Array:
+    """A uniform for each entry of `index`, spread from one word by an integer hash."""
+    bits = _word(key) + index.astype(U32) * U32(0x9E3779B9)
+    bits = (bits ^ (bits >> 16)) * U32(0x21F0AAAD)
+    return _unit((bits ^ (bits >> 15)) * U32(0x735A2D97))
+
+
+def uniforms(key: Array, *shape: int) -> Array:
+    return uniform_at(key, jnp.arange(math.prod(shape), dtype=U32).reshape(shape))
+
+
+def below(key: Array, limit: Any) -> Array:
+    """A uniform integer in [0, limit): the high word of a 32-bit product, in 16-bit halves."""
+    word, limit = _word(key), jnp.asarray(limit).astype(U32)
+    (a, b), (c, d) = ((x >> 16, x & 0xFFFF) for x in (word, limit))
+    middle = a * d + ((b * d) >> 16)
+    carry = (b * c + (middle & 0xFFFF)) >> 16
+    return (a * c + (middle >> 16) + carry).astype(jnp.int32)
+
+
+def to_normal(u: Array) -> Array:
+    edge = 1 - jnp.finfo(u.dtype).epsneg
+    return math.sqrt(2) * erfinv(jnp.clip(2 * u - 1, -edge, edge))
+
+
+def gamma(key: Array, shape: Array, index: Array) -> Array:
+    """A Gamma draw for each entry of `shape`, which is at least 1 (Marsaglia and Tsang, 2000).
+
+    `index` numbers the entries, from 0.
+
+    A rejection loop would not vectorise, so a fourth proposal is taken untested. That moves the
+    law by under 6e-6 in total variation at shape 1, and by about 1e-7 at shape 2.
+    """
+    d = shape - 1 / 3
+    c = lax.rsqrt(9 * d)
+
+    def draw(number: int) -> Array:
+        return uniform_at(key, 7 * index + number)
+
+    y = jnp.maximum(c * to_normal(draw(0)), -0.999)
+    for attempt in (1, 3, 5):
+        proposal = c * to_normal(draw(attempt))
+        # The test's logarithm, with the terms that would cancel at large shapes taken out.
+        series = proposal * (1 - proposal * (1 / 2 - proposal / 3))
+        limit = 3 * d * (jnp.log1p(jnp.maximum(proposal, -1)) - series)
+        y = jnp.where(jnp.log(draw(attempt + 1)) <= limit, proposal, y)
+    return d * (1 + y) ** 3
+
+
+def pick(probs: Array, u: Array) -> Array:
+    """The arm that the uniform `u` selects, by the inverse of the distribution function.
+
+    An arm too rare to move a sum is never picked: rounding would pick it far too often, each
+    time with a huge importance weight.
+    """
+    probs = jnp.where(probs > jnp.finfo(probs.dtype).eps / 16, probs, 0)
+    through = jnp.cumsum(probs)
+    reached = (probs > 0) & (through - probs <= u * through[-1])
+    return jnp.max(jnp.where(reached, jnp.arange(len(probs), dtype=jnp.int32), 0))

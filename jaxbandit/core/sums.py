@@ -1,0 +1,80 @@
+"""Running sums that stay accurate in float32, as a high and a low part."""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+class Sum(NamedTuple):
+    """A compensated (Kahan) sum."""
+
+    high: Array
+    low: Array
+
+    @classmethod
+    def zeros(cls, *shape: int) -> Self:
+        return cls(jnp.zeros(shape), jnp.zeros(shape))
+
+    @property
+    def value(self) -> Array:
+        return self.high + self.low
+
+    def add(self, term: Array) -> "Sum":
+        term = term + self.low
+        high = self.high + term
+        return Sum(high, term - (high - self.high))
+
+    def minus(self, other: "Sum") -> Array:
+        """The difference, accurate even where both sums are large."""
+        return (self.high - other.high) + (self.low - other.low)
+
+
+class Totals(NamedTuple):
+    """Each arm's cumulative loss, up to a constant that all arms share.
+
+    Adding costs one operation. The engine calls `settle` every few rounds, which moves the
+    recent losses into the high part and centres it, so that the leaders keep all their digits.
+    """
+
+    high: Array
+    recent: Array
+
+    @classmethod
+    def zeros(cls, arms: int) -> Self:
+        return cls(jnp.zeros(arms), jnp.zeros(arms))
+
+    @property
+    def value(self) -> Array:
+        return self.high + self.recent
+
+    @property
+    def behind(self) -> Array:
+        """How far each arm is behind the leader."""
+        value = self.value
+        return value - jnp.min(value)
+
+    def add(self, losses: Array) -> "Totals":
+        return Totals(self.high, self.recent + losses)
+
+    def settle(self) -> "Totals":
+        high, lost = _two_sum(self.high, self.recent)
+        high, also_lost = _two_sum(high, -jnp.min(high))
+        return Totals(*_two_sum(high, lost + also_lost))
+
+
+def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum and exactly what the rounding lost (Knuth)."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def settled(state: Any) -> Any:
+    """`state` with every `Totals` in it settled."""
+    return jax.tree.map(
+        lambda node: node.settle() if isinstance(node, Totals) else node,
+        state,
+        is_leaf=lambda node: isinstance(node, Totals),
+    )

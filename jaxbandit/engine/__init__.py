@@ -1,0 +1,1 @@
+"""One round, scanned over time and batched over runs, for any learner and environment."""

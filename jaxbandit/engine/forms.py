@@ -1,0 +1,190 @@
+"""How each operation is batched with runs last, and its best form on each kind of device.
+
+All that differs between a CPU and a GPU in a round is here: sums, extremes and prefix sums over
+arms. A CPU wants them as loops over rows. On a GPU each would be a kernel launch of its own, so
+for few arms they are written out as elementwise operations, which fuse.
+
+A rule returns None to leave the operation to `vmap`.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+
+WRITTEN_OUT_ARMS = 16
+
+ELEMENTWISE = frozenset(
+    """abs add and atan2 cbrt ceil clamp clz convert_element_type copy cos div eq erf erf_inv erfc
+    exp exp2 expm1 floor ge gt integer_pow is_finite le lgamma log log1p logistic lt max min mul ne
+    neg nextafter not or pow rem round rsqrt select_n shift_left shift_right_arithmetic
+    shift_right_logical sign sin sqrt square stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
+)
+_REDUCTIONS = {
+    "reduce_sum": lax.add,
+    "reduce_min": lax.min,
+    "reduce_max": lax.max,
+    "reduce_and": lax.bitwise_and,
+    "reduce_or": lax.bitwise_or,
+}
+
+
+class Target(NamedTuple):
+    runs: int
+    accelerator: bool
+
+    def writes_out(self, arms: int) -> bool:
+        return self.accelerator and 0 < arms <= WRITTEN_OUT_ARMS
+
+
+class Operand(NamedTuple):
+    value: Any
+    batched: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape in one run."""
+        return self.value.shape[:-1] if self.batched else self.value.shape
+
+    def spread(self, runs: int, shape: tuple[int, ...] | None = None) -> Any:
+        """The value broadcast to `shape`, by default its own, and then an axis of runs."""
+        shape = (*(self.shape if shape is None else shape), runs)
+        axes = (*range(len(self.shape)), *[len(shape) - 1] * self.batched)
+        if self.batched and self.value.shape == shape:
+            return self.value
+        return lax.broadcast_in_dim(self.value, shape, axes)
+
+
+Shape = tuple[int, ...]
+Bind = Callable[..., Any]
+
+
+def _elementwise(bind: Bind, params: Any, shape: Shape, target: Target, *operands: Operand) -> Any:
+    if any(operand.batched for operand in operands):
+        return bind(*(operand.spread(target.runs, shape) for operand in operands))
+    return None
+
+
+def _broadcast(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
+    if x.batched:
+        axes = (*params["broadcast_dimensions"], len(shape))
+        return lax.broadcast_in_dim(x.value, (*shape, target.runs), axes)
+    return None
+
+
+def _rows(x: Any, axis: int = 0) -> list[Any]:
+    return [lax.index_in_dim(x, i, axis, keepdims=False) for i in range(x.shape[axis])]
+
+
+def _reduce(
+    combine: Bind, bind: Bind, params: Any, shape: Shape, target: Target, x: Operand
+) -> Any:
+    axes = params["axes"]
+    if len(axes) == 1 and target.writes_out(x.shape[axes[0]]):
+        return functools.reduce(combine, _rows(x.value, axes[0]))
+    return bind(x.value)
+
+
+def _cumsum(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
+    if params["axis"] or params["reverse"] or not shape[0]:
+        return None
+    if target.writes_out(shape[0]):
+        return jnp.stack(list(itertools.accumulate(_rows(x.value), lax.add)))
+    if target.accelerator:
+        return bind(x.value)
+
+    def add_row(total: Any, row: Any) -> tuple[Any, Any]:
+        return total + row, total + row
+
+    return lax.scan(add_row, jnp.zeros_like(x.value[0]), x.value)[1]
+
+
+def _mask(index: Operand, arms: int, runs: int) -> Any:
+    return lax.broadcasted_iota(index.value.dtype, (arms, runs), 0) == index.value
+
+
+def _dynamic_slice(
+    bind: Bind, params: Any, shape: Shape, target: Target, x: Operand, *starts: Operand
+) -> Any:
+    if not any(start.batched for start in starts):
+        if x.batched:
+            at = [start.value for start in starts]
+            return lax.dynamic_slice(x.value, (*at, jnp.zeros_like(at[0])), (*shape, target.runs))
+        return None
+    if shape != (1,) or not (x.batched or target.writes_out(x.shape[0])):
+        return None
+    # x[arm], by a mask: a gather would read the runs one at a time.
+    (arms,) = x.shape
+    index = Operand(jnp.clip(starts[0].value, 0, arms - 1), True)
+    values = x.spread(target.runs)
+    masked = jnp.where(_mask(index, arms, target.runs), values, jnp.zeros_like(values))
+    if target.writes_out(arms):
+        return functools.reduce(jnp.add, _rows(masked))[None]
+    return jnp.sum(masked, 0, keepdims=True).astype(values.dtype)
+
+
+def _dynamic_update(
+    bind: Bind,
+    params: Any,
+    shape: Shape,
+    target: Target,
+    x: Operand,
+    new: Operand,
+    *starts: Operand,
+) -> Any:
+    if any(start.batched for start in starts) or not (x.batched or new.batched):
+        return None
+    at = [start.value for start in starts]
+    return lax.dynamic_update_slice(
+        x.spread(target.runs), new.spread(target.runs), (*at, jnp.zeros_like(at[0]))
+    )
+
+
+def _scatter(
+    combine: Bind,
+    bind: Bind,
+    params: Any,
+    shape: Shape,
+    target: Target,
+    x: Operand,
+    index: Operand,
+    new: Operand,
+) -> Any:
+    """x.at[arm].add(value) and its kin, by a mask."""
+    drops = params["mode"] != lax.GatherScatterMode.CLIP
+    if not (len(shape) == 1 and index.shape == (1,) and new.shape == () and drops):
+        return None
+    if not (x.batched or index.batched or new.batched):
+        return jnp.where(jnp.arange(shape[0]) == index.value, combine(x.value, new.value), x.value)
+    old, mask = x.spread(target.runs), _mask(index, shape[0], target.runs)
+    return jnp.where(mask, combine(old, new.spread(target.runs, shape)), old)
+
+
+def _dot(bind: Bind, params: Any, shape: Shape, target: Target, a: Operand, b: Operand) -> Any:
+    """p @ x as a plain sum; a matrix unit would round its inputs to a few bits."""
+    if not (shape == () and len(a.shape) == 1 and a.value.dtype == b.value.dtype == _float()):
+        return None
+    if a.batched or b.batched:
+        return jnp.sum(a.spread(target.runs) * b.spread(target.runs), 0)
+    return jnp.sum(a.value * b.value)
+
+
+def _float() -> Any:
+    return jnp.result_type(float)
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(ELEMENTWISE, _elementwise),
+    **{name: functools.partial(_reduce, combine) for name, combine in _REDUCTIONS.items()},
+    "broadcast_in_dim": _broadcast,
+    "cumsum": _cumsum,
+    "dot_general": _dot,
+    "dynamic_slice": _dynamic_slice,
+    "dynamic_update_slice": _dynamic_update,
+    "scatter": functools.partial(_scatter, lambda old, new: new),
+    "scatter-add": functools.partial(_scatter, jnp.add),
+    "scatter-mul": functools.partial(_scatter, jnp.multiply),
+}

@@ -1,0 +1,100 @@
+"""One round of one run: draw, play, score."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.core import random
+from jaxbandit.core.arrays import cast
+from jaxbandit.core.protocols import Environment, Feedback, Learner, State, arms_of
+from jaxbandit.engine.records import Record, Round
+
+# A key for each purpose, so that one part's draws do not depend on whether another draws.
+LOSSES, ARM, PROBS, LEARNER, ENVIRONMENT = range(5)
+
+
+class Position(NamedTuple):
+    """The state of a run between two rounds."""
+
+    learner: State
+    environment: State
+    records: tuple[State, ...]
+
+
+class Match(NamedTuple):
+    """A tuned learner, a prepared environment, and what to record of their game."""
+
+    learner: Learner
+    environment: Environment
+    records: tuple[Record, ...]
+
+    @property
+    def noisy(self) -> bool:
+        return self.environment.adversary().noisy
+
+    def init(self, key: Array) -> Position:
+        arms = arms_of(self.environment)
+        learner = strong(self.learner.init(arms, random.fold(key, 0, LEARNER)))
+        environment = strong(self.environment.init(random.fold(key, 0, ENVIRONMENT)))
+        records = tuple(record.init(blank_round(arms, learner)) for record in self.records)
+        return Position(learner, environment, strong(records))
+
+    def play(self, position: Position, t: Array, key: Array) -> Position:
+        """Round `t` of the run whose key is `key`."""
+        learner, environment, world = self.learner, self.environment, position.environment
+        keys = {stream: random.fold(key, t, stream) for stream in (LOSSES, LEARNER, ENVIRONMENT)}
+
+        probs, arm = decide(learner, position.learner, t, key)
+        means, gaps, losses, loss = (
+            jnp.asarray(value).astype(float)
+            for value in (
+                environment.means(world, t),
+                environment.gaps(world, t),
+                environment.draw(world, t, keys[LOSSES]),
+                environment.draw_one(world, t, keys[LOSSES], arm),
+            )
+        )
+        excess = losses if self.noisy else gaps
+
+        feedback = Feedback(t, keys[LEARNER], arm, loss, probs)
+        if learner.full_information:
+            feedback = feedback._replace(losses=excess if learner.ignores_shifts else losses)
+        state = strong(learner.update(position.learner, feedback))
+        world = strong(environment.update(world, t, arm, keys[ENVIRONMENT]))
+
+        round = Round(t, probs, arm, loss, losses, means, gaps, excess, state)
+        scores = (record.update(old, round) for record, old in zip(self.records, position.records))
+        return Position(state, world, strong(tuple(scores)))
+
+    def read(self, position: Position) -> tuple[Array, ...]:
+        return tuple(record.read(state) for record, state in zip(self.records, position.records))
+
+
+def decide(learner: Learner, state: State, t: Array, key: Array) -> tuple[Array, Array]:
+    """The distribution of round `t`, and the arm drawn from it."""
+    probs = jnp.asarray(learner.probs(state, t, random.fold(key, t, PROBS)))
+    return probs, random.pick(probs, random.uniform(random.fold(key, t, ARM)))
+
+
+def blank_round(arms: int, learner_state: State) -> Round:
+    zero, zeros = jnp.int32(0), jnp.zeros(arms)
+    return Round(zero, zeros, zero, jnp.zeros(()), zeros, zeros, zeros, zeros, learner_state)
+
+
+def strong(state: State) -> State:
+    """Python numbers and NumPy arrays in a state as JAX arrays of a definite dtype."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), state)
+
+
+def is_setting(leaf: Any) -> bool:
+    """Whether a leaf is traced. Ints are not, since they may be shapes."""
+    return isinstance(leaf, float | np.ndarray | np.number | jax.Array)
+
+
+def on_device(settings: Any) -> Any:
+    """`settings` with every traced leaf as a JAX array, in the precision now in force."""
+    dtype = jnp.result_type(float)
+    return jax.tree.map(lambda x: jnp.asarray(cast(x, dtype)) if is_setting(x) else x, settings)

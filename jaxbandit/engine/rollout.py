@@ -1,0 +1,89 @@
+"""One run as a pure function, for the user's own `jit`, `vmap` and `grad`."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.core import random
+from jaxbandit.core.checks import check_type, whole
+from jaxbandit.core.protocols import Environment, Game, Learner, arms_of
+from jaxbandit.core.sums import settled
+from jaxbandit.engine.conformance import check_protocols
+from jaxbandit.engine.match import Match, Position, on_device
+from jaxbandit.engine.records import Record, as_records
+
+
+class Rollout(NamedTuple):
+    final_regret: Array
+    """Pseudo-regret at the horizon."""
+    final: dict[str, Array]
+    """Every record's value at the horizon, by name."""
+
+
+def run_key(seed: int, run: Any) -> Array:
+    """The key with which `simulate(seed=seed)` plays run number `run`."""
+    return random.fold(random.as_key(*random.seed_words(whole("seed", seed, 0, 2**64 - 1))), run)
+
+
+def horizon_of(environment: Environment, horizon: Any) -> int:
+    length, name = environment.length(), type(environment).__name__
+    if horizon is None and length is None:
+        raise ValueError(f"horizon is needed: {name} has no end of its own")
+    horizon = whole("horizon", length if horizon is None else horizon)
+    if length is not None and horizon > length:
+        raise ValueError(
+            f"horizon must be at most the {length} rounds of the {name}, got {horizon}"
+        )
+    return horizon
+
+
+def in_units(record: Record, value: Any, t: Any, units: tuple[Any, Any]) -> Any:
+    offset, span = units
+    if record.unit is None:
+        return value
+    return span * value + offset * t if record.unit == "loss" else span * value
+
+
+def rollout(
+    learner: Learner,
+    environment: Environment,
+    key: Array,
+    *,
+    horizon: int | None = None,
+    record: Iterable[str | Record] = (),
+) -> Rollout:
+    """Plays one run. Numeric settings may be tracers, which are not checked.
+
+    It computes in JAX's default precision. Gradients do not pass through a sampled arm.
+
+    >>> import jaxbandit as jb
+    >>> def regret(eta):
+    ...     table = jb.Table(losses=[[0, 1], [0, 1]])
+    ...     return rollout(jb.Hedge(eta), table, jax.random.key(0)).final_regret
+    >>> float(jax.grad(regret)(0.0))
+    -0.25
+    """
+    check_type("learner", learner, Learner, "a learner such as Hedge()")
+    check_type("environment", environment, Environment, "an environment such as Gap(2, 0.1)")
+    horizon, records = horizon_of(environment, horizon), as_records(record)
+    game = Game(arms_of(environment), horizon)
+    prepared = environment.prepared(horizon, jnp.result_type(float))
+    match = Match(learner.tuned(game), prepared, records)
+    check_protocols(learner, match, game)
+    match = on_device(match)
+    words = jax.random.key_data(key)
+    key = random.as_key(*(words if words.shape == (2,) else jax.random.bits(key, (2,), "uint32")))
+
+    def step(carry: tuple[Position, Array], _: None) -> tuple[tuple[Position, Array], None]:
+        position, t = carry
+        return (settled(match.play(position, t, key)), t + 1), None
+
+    (end, _), _ = jax.lax.scan(step, (match.init(key), jnp.int32(1)), length=horizon)
+    final = {
+        record.name: in_units(record, value, horizon, environment.units())
+        for record, value in zip(records, match.read(end))
+    }
+    return Rollout(final["regret"], final)

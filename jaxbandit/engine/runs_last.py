@@ -1,0 +1,122 @@
+"""A `vmap` that keeps the batch axis last, so that a CPU's vector lanes are runs.
+
+JAX's own rules move the batch axis to the front at each broadcast, which costs a transpose
+every round. Here a function is traced for one run and replayed under the rules of `forms`;
+an operation without one goes to `vmap`. Values that are the same in all runs stay unbatched.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Literal, Primitive, jaxprs_in_params
+
+from jaxbandit.engine.forms import RULES, Operand, Target
+
+_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+
+
+class Step(NamedTuple):
+    primitive: Primitive
+    params: dict[str, Any]
+    inputs: list[int]
+    outputs: list[int]
+    shape: tuple[int, ...]
+    has_effects: bool
+
+
+class Trace:
+    """A function of flat arrays, as the list of operations that its outputs need."""
+
+    def __init__(self, function: Callable[..., Sequence[Any]], shapes: Sequence[Any]) -> None:
+        traced = jax.make_jaxpr(function)(*shapes)
+        self.shapes = [jax.ShapeDtypeStruct(out.shape, out.dtype) for out in traced.out_avals]
+        self.constants: dict[int, Any] = {}
+        self._slots = len(shapes)
+        steps: list[Step] = []
+        self.outputs = self._inline(traced, list(range(len(shapes))), steps)
+        self.steps, needed = [], set(self.outputs)
+        for step in reversed(steps):
+            if step.has_effects or needed.intersection(step.outputs):
+                self.steps.append(step)
+                needed.update(step.inputs)
+        self.steps.reverse()
+        self.constants = {slot: value for slot, value in self.constants.items() if slot in needed}
+
+    def _new_slot(self, constant: Any = None) -> int:
+        self._slots += 1
+        if constant is not None:
+            self.constants[self._slots] = constant
+        return self._slots
+
+    def _inline(self, traced: Any, inputs: list[int], steps: list[Step]) -> list[int]:
+        slots = dict(zip(traced.jaxpr.invars, inputs))
+        slots |= zip(traced.jaxpr.constvars, map(self._new_slot, traced.consts))
+
+        def slot(var: Any) -> int:
+            if isinstance(var, Literal):
+                return self._new_slot(np.asarray(var.val, var.aval.dtype))
+            return slots[var]
+
+        for eqn in traced.jaxpr.eqns:
+            operands = list(map(slot, eqn.invars))
+            if eqn.primitive.name in _CALLS:
+                results = self._inline(eqn.params[_CALLS[eqn.primitive.name]], operands, steps)
+            else:
+                results = [self._new_slot() for _ in eqn.outvars]
+                shape = eqn.outvars[0].aval.shape if eqn.outvars else ()
+                steps.append(
+                    Step(eqn.primitive, eqn.params, operands, results, shape, bool(eqn.effects))
+                )
+            slots |= zip(eqn.outvars, results)
+        return list(map(slot, traced.jaxpr.outvars))
+
+    def varying(self, inputs: Sequence[bool]) -> list[bool]:
+        """Which outputs differ between runs, given which inputs do."""
+        slots = {slot for slot, varies in enumerate(inputs) if varies}
+        for step in self.steps:
+            if slots.intersection(step.inputs):
+                slots.update(step.outputs)
+        return [slot in slots for slot in self.outputs]
+
+    def __call__(
+        self, inputs: Sequence[Operand], batched: Sequence[bool], target: Target
+    ) -> list[jax.Array]:
+        """The outputs, with a last axis of runs where `batched` says so."""
+        known = {slot: Operand(value, False) for slot, value in self.constants.items()}
+        known |= enumerate(inputs)
+        for step in self.steps:
+            operands = [known[slot] for slot in step.inputs]
+            varies = any(operand.batched for operand in operands)
+            known |= zip(step.outputs, (Operand(x, varies) for x in _apply(step, operands, target)))
+        outputs = [known[slot] for slot in self.outputs]
+        return [
+            output.spread(target.runs) if wanted else jnp.asarray(output.value)
+            for output, wanted in zip(outputs, batched)
+        ]
+
+
+def _apply(step: Step, operands: list[Operand], target: Target) -> Sequence[Any]:
+    def bind(*values: Any) -> Sequence[Any]:
+        result = step.primitive.bind(*values, **step.params)
+        return result if step.primitive.multiple_results else [result]
+
+    rule = RULES.get(step.primitive.name)
+    bind_one = functools.partial(step.primitive.bind, **step.params)
+    if rule and (result := rule(bind_one, step.params, step.shape, target, *operands)) is not None:
+        return [result]
+    values = [operand.value for operand in operands]
+    if not any(operand.batched for operand in operands):
+        return bind(*values)
+    axes = [operand.value.ndim - 1 if operand.batched else None for operand in operands]
+    return jax.vmap(bind, axes, -1)(*values)
+
+
+def primitives_in(jaxpr: Any) -> Iterator[str]:
+    for eqn in jaxpr.eqns:
+        yield eqn.primitive.name
+        for inner in jaxprs_in_params(eqn.params):
+            yield from primitives_in(inner)

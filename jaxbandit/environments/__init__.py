@@ -1,0 +1,1 @@
+"""Where losses come from: coins, continuous noise, adversaries and tables."""

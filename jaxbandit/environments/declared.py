@@ -1,0 +1,46 @@
+"""Environments that take values, which must be declared as losses or as rewards."""
+
+from typing import Any
+
+from jaxbandit.core.checks import as_array, check_array, snapshot
+from jaxbandit.core.protocols import Environment
+from jaxbandit.core.settings import Setting
+
+
+def declared(owner: str, positional: tuple[Any, ...], losses: Any, rewards: Any) -> tuple[str, Any]:
+    """The keyword that was used, and its value. A mix-up would give a plausible wrong number."""
+    if positional or (losses is None) == (rewards is None):
+        raise TypeError(
+            f"{owner} takes its values by one keyword: losses=... (lower is better) or "
+            "rewards=... (higher is better)"
+        )
+    return ("losses", losses) if rewards is None else ("rewards", rewards)
+
+
+class Declared(Environment):
+    """Holds one of `losses` and `rewards`, as given, with the arms along the last axis."""
+
+    losses: Setting = None
+    rewards: Setting = None
+
+    def __init__(self, *values: Any, losses: Setting = None, rewards: Setting = None) -> None:
+        declared(type(self).__name__, values, losses, rewards)
+        self.losses, self.rewards = snapshot(losses), snapshot(rewards)
+
+    @property
+    def arms(self) -> int:
+        return as_array(self._given()[1]).shape[-1]
+
+    def _given(self) -> tuple[str, Any]:
+        return declared(type(self).__name__, (), self.losses, self.rewards)
+
+    def _check(self, *axes: str, within: str = "[0, 1]") -> None:
+        check_array(*self._given(), axes, within)
+
+    def _as_losses(self) -> Any:
+        return as_array(self.losses) if self.rewards is None else 1 - as_array(self.rewards)
+
+
+def above_minimum(losses: Any) -> Any:
+    """Taken before the cast to float32, it keeps the digits of arms that differ little."""
+    return losses - losses.min(axis=-1, keepdims=True)

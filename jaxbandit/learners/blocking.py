@@ -1,0 +1,188 @@
+"""Blocking: the inner learner is updated once a block, with one sample of each arm's loss."""
+
+import math
+from typing import ClassVar, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.core import random
+from jaxbandit.core.arrays import choose, is_arm, one_hot
+from jaxbandit.core.checks import check_count
+from jaxbandit.core.protocols import Adversary, Feedback, Game, Learner, State
+from jaxbandit.core.settings import Setting, is_traced, namespace
+from jaxbandit.learners.bases import check_inner
+from jaxbandit.learners.hedge import Hedge
+
+NONE = -1  # in place of an arm or a sample, while there is none
+
+
+class Block(NamedTuple):
+    inner: State
+    number: Array
+    """Which block this is, from 1: the inner learner's round."""
+    played: Array
+    """The rounds of this block that are over."""
+    held: Array
+    """The arm last drawn from the inner learner in this block."""
+    samples: Array
+    scout: Array
+    """The arm to explore in the coming round; any other number if it is an exploit round."""
+
+
+class Blocking(Learner):
+    """What the three blocking learners share."""
+
+    inner: Learner = Hedge()
+    block: Setting = eqx.field(default=None, kw_only=True)
+
+    @property
+    def hides_distribution(self) -> bool:
+        return True
+
+    @property
+    def holds_draws(self) -> bool:
+        return True
+
+    def validate(self) -> None:
+        check_inner(self.inner, self, full_information=True)
+        check_count("block", self.block, optional=not self.full_information)
+
+    def _length(self, game: Game) -> Setting:
+        return self.block
+
+    def _games(self, game: Game) -> tuple[Setting, Game]:
+        """The block's length and the inner learner's game; the last block may be cut off."""
+        block = self._length(game)
+        block = namespace(block).asarray(block).astype("int32")[()]
+        return block, Game(game.arms, (game.horizon - 1) // block + 1)
+
+    def tuned(self, game: Game) -> Learner:
+        block, blocks = self._games(game)
+        return self.replace(inner=self.inner.tuned(blocks), block=block)
+
+    def used(self) -> dict[str, Setting]:
+        return self.inner.used() | {"block": self.block}
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        if adversary.adaptive:
+            return math.nan
+        block, blocks = self._games(game)
+        exploring = 0 if self.full_information else game.arms * float(blocks.horizon)
+        return block * self.inner.bound(blocks, Adversary()) + exploring
+
+    def init(self, arms: int, key: Array) -> State:
+        return _fresh(self.inner.init(arms, random.fold(key, 0)), jnp.int32(1), arms)
+
+    def _inner_probs(self, state: Block, key: Array) -> Array:
+        return self.inner.probs(state.inner, state.number, key)
+
+    def _held_probs(self, state: Block, key: Array) -> Array:
+        probs = self._inner_probs(state, key)
+        return jnp.where(state.held == NONE, probs, one_hot(state.held, len(probs)))
+
+    def _advanced(self, state: Block, key: Array) -> Block:
+        """One round on; after a block's last, the inner learner gets the samples."""
+        arm, key = jnp.maximum(state.held, 0), random.fold(key, 0)
+        probs = self._inner_probs(state, key)
+        feedback = Feedback(state.number, key, arm, state.samples[arm], probs, state.samples)
+        fresh = _fresh(self.inner.update(state.inner, feedback), state.number + 1, len(probs))
+        return choose(
+            state.played + 1 == self.block, fresh, state._replace(played=state.played + 1)
+        )
+
+
+def _fresh(inner: State, number: Array, arms: int) -> Block:
+    none = jnp.int32(NONE)
+    return Block(inner, number, jnp.int32(0), none, jnp.full(arms, NONE, float), none)
+
+
+class Blocked(Blocking):
+    """Holds one draw for a block, then shows the inner learner one random round of it.
+
+    Args:
+        inner: a full-information learner, whose horizon is the number of blocks.
+        block: the rounds in a block.
+    """
+
+    block: Setting = eqx.field(kw_only=True)
+
+    @property
+    def full_information(self) -> bool:
+        return True
+
+    @property
+    def ignores_shifts(self) -> bool:
+        return self.inner.ignores_shifts
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return self._held_probs(state, key)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        # Keeping the nth round with chance 1/n leaves each round equally likely.
+        keep = random.below(feedback.key, state.played + 1) == 0
+        samples = jnp.where(keep, feedback.losses, state.samples)
+        return self._advanced(state._replace(held=feedback.arm, samples=samples), feedback.key)
+
+
+class Exploring(Blocking):
+    """Blocking under bandit feedback: each arm is explored in one random round of the block."""
+
+    redraws: ClassVar[bool]
+
+    def _length(self, game: Game) -> Setting:
+        arms = game.arms
+        if self.block is None:
+            xp = namespace(game)
+            best = 2 * xp.cbrt(arms**2 / math.log(arms) * game.horizon) if arms > 1 else 1
+            return xp.maximum(arms, xp.ceil(best))
+        if not is_traced(self.block) and self.block < arms:
+            raise ValueError(
+                f"block must be at least the number of arms, {arms}, so that {type(self).__name__}"
+                f" can explore each; got {self.block}"
+            )
+        return self.block
+
+    def init(self, arms: int, key: Array) -> State:
+        return self._scheduled(super().init(arms, key), key)
+
+    def _scheduled(self, state: Block, key: Array) -> Block:
+        """Each unexplored arm takes the coming round with chance 1/(rounds left in the block)."""
+        rank = random.below(key, self.block - state.played)
+        unexplored = jnp.cumsum(state.samples == NONE, dtype=jnp.int32)
+        return state._replace(scout=jnp.sum(unexplored <= rank, dtype=jnp.int32))
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        probs = self._inner_probs(state, key) if self.redraws else self._held_probs(state, key)
+        return jnp.where(state.scout < len(probs), one_hot(state.scout, len(probs)), probs)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        arms = len(state.samples)
+        state = state._replace(
+            samples=jnp.where(is_arm(state.scout, arms), feedback.loss, state.samples),
+            held=jnp.where(state.scout < arms, state.held, feedback.arm),
+        )
+        return self._scheduled(self._advanced(state, feedback.key), feedback.key)
+
+
+class BanditBlocked(Exploring):
+    """Explores each arm once a block, and holds one draw through the other rounds.
+
+    Args:
+        inner: a full-information learner, whose horizon is the number of blocks.
+        block: the rounds in a block, at least K; by default 2(K²T/lnK)^⅓.
+    """
+
+    redraws = False
+
+
+class PSim(Exploring):
+    """Phased simulation: explores each arm once a block, and draws afresh in the other rounds.
+
+    Args:
+        inner: a full-information learner, whose horizon is the number of blocks.
+        block: the rounds in a block, at least K; by default 2(K²T/lnK)^⅓.
+    """
+
+    redraws = True

@@ -1,0 +1,68 @@
+"""Estimators: each turns one arm's loss into a vector that a full-information learner can use."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.core.arrays import is_arm
+from jaxbandit.core.protocols import Feedback
+from jaxbandit.core.settings import Setting, Settings
+from jaxbandit.learners.rates import Rate
+
+
+class Estimator(Settings):
+    """The base of estimators."""
+
+    def estimate(self, feedback: Feedback) -> Array:
+        raise NotImplementedError
+
+    def used(self) -> dict[str, Setting]:
+        return {}
+
+
+def weighted(feedback: Feedback, value: Array, padding: Setting = None) -> Array:
+    """`value` over the played arm's probability for that arm, and 0 for the others."""
+    prob = feedback.probs[feedback.arm]
+    prob = prob if padding is None else prob + padding
+    return jnp.where(is_arm(feedback.arm, len(feedback.probs)), value / prob, 0)
+
+
+class LossEstimate(Estimator):
+    """x_i = 1{I=i} l/p_i, which is unbiased."""
+
+    def estimate(self, feedback: Feedback) -> Array:
+        return weighted(feedback, feedback.loss)
+
+
+class ImplicitExploration(Estimator):
+    """x_i = 1{I=i} l/(p_i + γ): a little bias for much lighter tails."""
+
+    gamma: Rate
+
+    def estimate(self, feedback: Feedback) -> Array:
+        return weighted(feedback, feedback.loss, self.gamma.at(feedback.t))
+
+    def used(self) -> dict[str, Setting]:
+        return {"gamma": self.gamma.constant}
+
+
+class GainEstimate(Estimator):
+    """x_i = −1{I=i} (1 − l)/p_i − β/p_i, which raises the played arm's weight."""
+
+    beta: Setting = None
+
+    def estimate(self, feedback: Feedback) -> Array:
+        estimate = weighted(feedback, feedback.loss - 1)
+        return estimate if self.beta is None else estimate - self.beta / feedback.probs
+
+    def used(self) -> dict[str, Setting]:
+        return {} if self.beta is None else {"beta": self.beta}
+
+
+class ReducedVariance(Estimator):
+    """x_i = b_i + 1{I=i} (l − b_i)/p_i, with the baseline b_i = ½ where p_i ≥ η_t²."""
+
+    eta: Rate
+
+    def estimate(self, feedback: Feedback) -> Array:
+        baseline = jnp.where(feedback.probs >= self.eta.at(feedback.t) ** 2, 0.5, 0)
+        return baseline + weighted(feedback, feedback.loss - baseline[feedback.arm])

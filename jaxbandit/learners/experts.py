@@ -1,0 +1,175 @@
+"""Full-information learners beyond Hedge."""
+
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+from scipy.special import xlog1py, xlogy
+
+from jaxbandit.core import random
+from jaxbandit.core.arrays import on_minimum
+from jaxbandit.core.checks import check_count, check_number
+from jaxbandit.core.protocols import Adversary, Feedback, Game, Learner, State
+from jaxbandit.core.settings import Setting, is_traced, namespace
+from jaxbandit.core.sums import Sum, Totals
+from jaxbandit.learners.bases import Leader
+from jaxbandit.learners.hedge import pathwise
+from jaxbandit.learners.regularizers import Entropy
+
+_exponential_weights = Entropy().minimizer
+
+
+class FTL(Leader):
+    """Follow the leader: play the arm with the least cumulative loss, splitting ties."""
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return on_minimum(state.value)
+
+
+class FTPL(Leader):
+    """Follow the perturbed leader: argmin L − Z/η, with fresh Exp(1) noise Z each round.
+
+    Args:
+        eta: by default √((1 + lnK)/T).
+        scale: multiplies the rate.
+    """
+
+    eta: Setting = None
+    scale: Setting = eqx.field(default=1, kw_only=True)
+
+    @property
+    def hides_distribution(self) -> bool:
+        return True
+
+    def validate(self) -> None:
+        check_number("eta", self.eta, optional=True)
+        check_number("scale", self.scale)
+
+    def tuned(self, game: Game) -> "FTPL":
+        eta = ((1 + math.log(game.arms)) / game.horizon) ** 0.5 if self.eta is None else self.eta
+        return self.replace(eta=1.0 * self.scale * eta, scale=None)
+
+    def used(self) -> dict[str, Setting]:
+        return {"eta": self.eta}
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        eta = self.tuned(game).eta
+        if adversary.adaptive or not eta:
+            return math.nan
+        return (1 + math.log(game.arms)) / eta + eta * game.horizon
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        behind = state.behind
+        return on_minimum(self.eta * behind + jnp.log(random.uniforms(key, len(behind))))
+
+
+class AdaHedge(Leader):
+    """Hedge with η = lnK/Δ, where Δ sums how far its loss exceeded the mix loss."""
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        if game.estimated:
+            return math.nan
+        return pathwise(math.sqrt(game.horizon * math.log(game.arms)) + 2, adversary)
+
+    def init(self, arms: int, key: Array) -> State:
+        return Totals.zeros(arms), Sum.zeros()
+
+    def _eta(self, state: State) -> Array:
+        totals, gap = state
+        # While Δ = 0 all arms are level, so a huge rate gives p = u and the mix loss min l.
+        return math.log(max(len(totals.high), 2)) / jnp.maximum(gap.value, 1e-18)
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return _exponential_weights(state[0].value, self._eta(state))
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        totals, gap = state
+        eta, losses = self._eta(state), feedback.losses - jnp.min(feedback.losses)
+        probs = _exponential_weights(totals.value, eta)
+        paid = jnp.sum(probs * losses)
+
+        def soft_minimum(values: Array) -> Array:
+            least = jnp.min(values)
+            return least - jnp.log(jnp.sum(jnp.exp(eta * (least - values)))) / eta
+
+        # At large rates p underflows; at small ones the soft minima cancel. So take each
+        # formula where it is accurate.
+        steep = paid - soft_minimum(totals.behind + losses) + soft_minimum(totals.behind)
+        is_gentle = eta * jnp.max(losses) < 1
+        exponents = jnp.where(is_gentle, eta * (paid - losses), 0)
+        gentle = jnp.log1p(jnp.sum(probs * jnp.expm1(exponents))) / eta
+        excess = jnp.where(is_gentle, gentle, steep)
+        return totals.add(losses), gap.add(jnp.maximum(excess, 0))
+
+
+class FixedShare(Leader):
+    """Hedge that mixes in a share α of the uniform distribution after each update.
+
+    Args:
+        eta: by default √(8C/T), where C is the cost of describing `switches` switches.
+        alpha: by default `switches`/(T − 1).
+        switches: how often the best arm may change: by default 1, or α(T − 1) given `alpha`.
+        scale: multiplies the rate.
+    """
+
+    eta: Setting = None
+    alpha: Setting = None
+    switches: Setting = eqx.field(default=None, kw_only=True)
+    scale: Setting = eqx.field(default=1, kw_only=True)
+
+    def validate(self) -> None:
+        check_number("eta", self.eta, optional=True)
+        check_number("alpha", self.alpha, "[0, 1]", optional=True)
+        check_count("switches", self.switches, 0, optional=True)
+        check_number("scale", self.scale)
+        if not is_traced(self.alpha, self.switches) and self.alpha == 0 and self.switches:
+            raise ValueError(f"alpha must be above 0 to follow switches={self.switches}")
+
+    def _tuning(self, game: Game) -> tuple[Setting, Setting, Setting]:
+        """η, α and C."""
+        xp, steps = namespace(self, game), game.horizon - 1.0
+        if self.switches is None and self.alpha is not None:
+            switches = self.alpha * steps
+        else:
+            switches = xp.minimum(1 if self.switches is None else self.switches, steps)
+        alpha = switches / xp.maximum(steps, 1) if self.alpha is None else 1.0 * self.alpha
+        log, log1p = (jax.scipy.special.xlogy, jax.scipy.special.xlog1py) if xp is jnp else _LOGS
+        cost = (switches + 1) * math.log(game.arms) - log(switches, alpha)
+        cost -= log1p(steps - switches, -alpha)
+        eta = (2 * cost / (game.horizon * game.moment)) ** 0.5 if self.eta is None else self.eta
+        return 1.0 * self.scale * eta, alpha, cost
+
+    def tuned(self, game: Game) -> Learner:
+        eta, alpha, _ = self._tuning(game)
+        return self.replace(eta=eta, alpha=alpha, switches=None, scale=None)
+
+    def used(self) -> dict[str, Setting]:
+        return {"eta": self.eta, "alpha": self.alpha}
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        eta, alpha, cost = self._tuning(game)
+        if game.estimated or not eta:
+            return math.nan
+        never_switching = math.log(game.arms) - xlog1py(game.horizon - 1, -alpha)
+        return pathwise(max(cost, never_switching) / eta + eta * game.horizon / 8, adversary)
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return _exponential_weights(state.value, self._pull())
+
+    def _pull(self) -> Array:
+        """The state is −ln p, or without sharing the cumulative losses, as in Hedge."""
+        return jnp.where(self.alpha > 0, 1, self.eta)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        # Adding to −ln p keeps the small steps that multiplying p would round away. Beyond the
+        # cap an arm's weight is all share, whatever its loss.
+        step = jnp.minimum(self.eta * (feedback.losses - jnp.min(feedback.losses)), 200)
+        alpha = jnp.clip(self.alpha, jnp.finfo(float).tiny, 1 - jnp.finfo(float).eps)
+        share = jnp.log(alpha / (1 - alpha)) - math.log(len(step))
+        lift = jax.nn.softplus(share - jax.nn.log_softmax(-(state.value + step)))
+        return state.add(jnp.where(self.alpha > 0, step - lift, feedback.losses))
+
+
+_LOGS = xlogy, xlog1py

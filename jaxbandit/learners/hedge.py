@@ -1,0 +1,98 @@
+"""Follow the regularized leader, and Hedge, which is that with entropy."""
+
+import math
+
+import equinox as eqx
+from jax import Array
+
+from jaxbandit.core.checks import check_number, check_type, snapshot
+from jaxbandit.core.protocols import Adversary, Game, Learner, State
+from jaxbandit.core.settings import Setting, namespace
+from jaxbandit.learners.bases import Leader, Recipe
+from jaxbandit.learners.rates import ANYTIME, check_rate, tuned_rate
+from jaxbandit.learners.regularizers import Entropy, Regularizer
+
+
+def pathwise(bound: float, adversary: Adversary) -> float:
+    """A bound on every path's regret covers pseudo-regret, unless random losses also adapt."""
+    return math.nan if adversary.adaptive and adversary.noisy else bound
+
+
+class FTRL(Leader):
+    """Follow the regularized leader: p = argmin ⟨p, L⟩ + R(p)/η.
+
+    Args:
+        regularizer: `Entropy()`, which gives Hedge, or `Tsallis()`.
+        eta: a number, "anytime" or an optax schedule; by default the theory's fixed rate.
+        scale: multiplies the rate.
+    """
+
+    regularizer: Regularizer = Entropy()
+    eta: Setting = None
+    scale: Setting = eqx.field(default=1, kw_only=True)
+
+    def validate(self) -> None:
+        check_type("regularizer", self.regularizer, Regularizer, "Entropy() or Tsallis()")
+        check_rate(self.eta, self.scale)
+
+    def tuned(self, game: Game) -> "FTRL":
+        rate = tuned_rate(self.eta, self.scale, self.regularizer.pace(game), game.horizon)
+        return self.replace(regularizer=self.regularizer.tuned(game), eta=rate, scale=None)
+
+    def used(self) -> dict[str, Setting]:
+        return {"eta": self.eta.constant}
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        rate, rounds = self.tuned(game).eta, game.horizon
+        if rate.course == ANYTIME:
+            last, total = rate.size / rounds**0.5, 2 * rate.size * rounds**0.5
+        else:
+            last, total = rate.constant, rate.constant * rounds
+        penalty = self.regularizer.radius(game.arms) / last if last else math.inf
+        return pathwise(penalty + total * game.moment / 2, adversary)
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return self.regularizer.minimizer(state.value, self.eta.at(t))
+
+
+class Hedge(Recipe):
+    """Hedge, or exponentiated gradient: p ∝ prior · exp(−ηL), on cumulative losses L.
+
+    Regret is at most lnK/η + ηT/8, which the default η = √(8 lnK/T) makes √(T lnK/2).
+
+    Args:
+        eta: a number, "anytime" for η_t = 2√(lnK/t), or an optax schedule.
+        alpha: in place of `eta`, for weights (1−α)^L.
+        prior: the starting weights.
+        scale: multiplies the rate.
+
+    >>> import jaxbandit as jb
+    >>> table = jb.Table(losses=[[0, 1]] * 3)
+    >>> jb.simulate(Hedge(alpha=0.5), table, runs=1).regret.values.round(4)
+    array([[0.5   , 0.8333, 1.0333]])
+    """
+
+    eta: Setting = None
+    alpha: Setting = eqx.field(default=None, kw_only=True)
+    prior: Setting = eqx.field(default=None, kw_only=True, converter=snapshot)
+    scale: Setting = eqx.field(default=1, kw_only=True)
+
+    @property
+    def full_information(self) -> bool:
+        return True
+
+    def validate(self) -> None:
+        check_rate(self.eta, self.scale)
+        check_number("alpha", self.alpha, "(0, 1)", optional=True)
+        if self.eta is not None and self.alpha is not None:
+            raise ValueError("Give eta or alpha, not both: alpha stands for eta = -ln(1 - alpha)")
+        if self.prior is not None:
+            Entropy(self.prior)
+
+    def parts(self, game: Game) -> Learner:
+        eta = self.eta if self.alpha is None else -namespace(self.alpha).log1p(-self.alpha)
+        entropy = _FTRL.regularizer.replace(prior=self.prior)
+        return _FTRL.replace(regularizer=entropy, eta=eta, scale=self.scale)
+
+
+_FTRL = FTRL()  # copying it is much quicker than building and validating one for each cell

@@ -1,0 +1,81 @@
+"""The reduction from bandit to full information by importance weighting."""
+
+import math
+
+import equinox as eqx
+import numpy as np
+from jax import Array
+
+from jaxbandit.core.arrays import mixed
+from jaxbandit.core.checks import check_number, check_type
+from jaxbandit.core.protocols import Adversary, BanditLearner, Feedback, Game, Learner, State
+from jaxbandit.core.settings import Setting, namespace
+from jaxbandit.learners.bases import check_inner
+from jaxbandit.learners.estimators import Estimator, LossEstimate
+from jaxbandit.learners.hedge import Hedge
+
+
+def estimated_game(game: Game, gamma: Setting = 0.0) -> Game:
+    """The game of a learner fed estimates, whose second moment is K/(1 − γ)."""
+    with np.errstate(divide="ignore"):
+        moment = namespace(gamma).divide(game.arms, 1 - gamma)
+    return Game(game.arms, game.horizon, moment, estimated=True)
+
+
+class ImportanceWeighted(BanditLearner):
+    """Plays p = (1−γ)q + γu, and feeds the learner behind q an estimate of every loss.
+
+    Args:
+        inner: a full-information learner; its default rate becomes the bandit one.
+        gamma: the share of uniform exploration.
+        estimator: by default x_i = 1{I=i} l/p_i.
+    """
+
+    inner: Learner
+    gamma: Setting = eqx.field(default=0, kw_only=True)
+    estimator: Estimator = eqx.field(default=LossEstimate(), kw_only=True)
+
+    def validate(self) -> None:
+        check_inner(self.inner, self, full_information=True)
+        check_number("gamma", self.gamma, "[0, 1]")
+        check_type("estimator", self.estimator, Estimator, "an Estimator")
+        if self.inner.hides_distribution:
+            raise ValueError(
+                f"inner={self.inner!r} hides the distribution that it draws from, and "
+                "ImportanceWeighted must divide by it; use a learner such as Hedge()"
+            )
+
+    def tuned(self, game: Game) -> Learner:
+        inner = self.inner.tuned(estimated_game(game, self.gamma))
+        return self.replace(inner=inner, gamma=1.0 * self.gamma)
+
+    def used(self) -> dict[str, Setting]:
+        return self.inner.used() | {"gamma": self.gamma} | self.estimator.used()
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        if adversary.adaptive or not isinstance(self.estimator, LossEstimate):
+            return math.nan
+        exploring = self.gamma * game.horizon * (1 - 1 / game.arms)
+        if self.gamma == 1:
+            return exploring
+        inner = self.inner.bound(estimated_game(game, self.gamma), Adversary())
+        return (1 - self.gamma) * inner + exploring
+
+    def init(self, arms: int, key: Array) -> State:
+        return self.inner.init(arms, key)
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return mixed(self.inner.probs(state, t, key), self.gamma)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        losses = self.estimator.estimate(feedback)
+        return self.inner.update(state, feedback._replace(loss=losses[feedback.arm], losses=losses))
+
+
+_HEDGE = Hedge()
+_WEIGHTED = ImportanceWeighted(_HEDGE)
+
+
+def weighted_hedge(eta: Setting, scale: Setting, **settings: Setting) -> ImportanceWeighted:
+    """`ImportanceWeighted(Hedge(eta, scale=scale), **settings)` for settings known to be valid."""
+    return _WEIGHTED.replace(inner=_HEDGE.replace(eta=eta, scale=scale), **settings)

@@ -1,0 +1,74 @@
+"""Learning rates: a number, "anytime", or an optax schedule."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.core.checks import check_choice, check_number
+from jaxbandit.core.settings import Setting, is_traced
+
+ANYTIME = "anytime"
+
+
+class Rate(eqx.Module):
+    """η_t: `size`, times 1/√t or a schedule if `course` says so."""
+
+    size: Setting
+    course: str | Callable[[Array], Any] | None = None
+
+    def at(self, t: Array) -> Array:
+        if self.course is None:
+            return self.size
+        if isinstance(self.course, str):
+            return self.size / jnp.sqrt(t.astype(float))
+        return jnp.minimum(self.size * self.course(t - 1), jnp.finfo(float).max)
+
+    @property
+    def constant(self) -> Setting:
+        """The rate, or NaN if it changes with time."""
+        return self.size if self.course is None else math.nan
+
+
+def check_rate(eta: Any, scale: Any) -> None:
+    if isinstance(eta, str):
+        check_choice("eta, if not a number or a schedule,", eta, [ANYTIME])
+    elif not callable(eta):
+        check_number("eta", eta, optional=True)
+    check_number("scale", scale)
+
+
+def tuned_rate(eta: Any, scale: Setting, pace: Setting, horizon: Setting) -> Rate:
+    """The rate that a setting stands for, where the theory's is pace·√(2/T), or pace/√t."""
+    scale = 1.0 * scale
+    if eta is None:
+        return Rate(scale * pace * (2 / horizon) ** 0.5)
+    if isinstance(eta, str):
+        return Rate(scale * pace, ANYTIME)
+    if callable(eta):
+        if not is_traced(horizon):
+            _check_schedule(eta, int(horizon))
+        return Rate(scale, eta)
+    return Rate(scale * eta)
+
+
+@functools.lru_cache(maxsize=64)
+def _check_schedule(schedule: Callable[[Array], Any], horizon: int) -> None:
+    counts = np.unique(np.linspace(0, horizon - 1, 1024).astype(np.int32))
+    try:
+        rates = jax.vmap(lambda count: jnp.asarray(schedule(count), float).reshape(()))(counts)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"eta, as a schedule, must turn a traced count into one number, with jax.numpy: {error}"
+        ) from error
+    if is_traced(rates):
+        return
+    for count, rate in zip(counts, np.asarray(rates)):
+        if not 0 <= rate < math.inf:
+            raise ValueError(f"eta must be in [0, inf); its schedule gives {rate} at count {count}")

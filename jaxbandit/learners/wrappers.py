@@ -1,0 +1,188 @@
+"""Wrappers that change when any learner starts afresh, or when it hears of its losses."""
+
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbandit.core import random
+from jaxbandit.core.arrays import choose
+from jaxbandit.core.checks import check_count, whole
+from jaxbandit.core.protocols import Adversary, Feedback, Game, Learner, State
+from jaxbandit.core.settings import Setting, namespace
+from jaxbandit.learners.bases import check_inner
+
+EPOCHS = 31  # of doubling length, which cover every horizon
+
+
+class Wrapper(Learner):
+    """A learner of the same kind as the one inside."""
+
+    inner: Learner
+
+    @property
+    def full_information(self) -> bool:
+        return self.inner.full_information
+
+    @property
+    def ignores_shifts(self) -> bool:
+        return self.inner.ignores_shifts
+
+    @property
+    def hides_distribution(self) -> bool:
+        return self.inner.hides_distribution
+
+    @property
+    def holds_draws(self) -> bool:
+        return self.inner.holds_draws
+
+    def validate(self) -> None:
+        check_inner(self.inner, self)
+
+
+def _updated_or_fresh(
+    inner: Learner, state: State, feedback: Feedback, restart: Array, successor: Learner
+) -> State:
+    fresh = successor.init(len(feedback.probs), random.fold(feedback.key, 0))
+    state = inner.update(state, feedback._replace(key=random.fold(feedback.key, 1)))
+    return choose(restart, fresh, state)
+
+
+class Restart(Wrapper):
+    """Starts the inner learner afresh at fixed intervals, tuned for one interval.
+
+    Args:
+        inner: any learner.
+        every: the rounds between restarts.
+    """
+
+    every: Setting = eqx.field(kw_only=True)
+
+    def validate(self) -> None:
+        super().validate()
+        check_count("every", self.every)
+
+    def _interval(self, game: Game) -> Game:
+        return game._replace(horizon=namespace(self.every, game).minimum(self.every, game.horizon))
+
+    def tuned(self, game: Game) -> Learner:
+        every = namespace(self.every).asarray(self.every).astype("int32")[()]
+        return self.replace(inner=self.inner.tuned(self._interval(game)), every=every)
+
+    def used(self) -> dict[str, Setting]:
+        return self.inner.used()
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        intervals = math.ceil(game.horizon / self.every)
+        return intervals * self.inner.bound(self._interval(game), adversary)
+
+    def init(self, arms: int, key: Array) -> State:
+        return self.inner.init(arms, key), jnp.int32(1)
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        inner, age = state
+        return self.inner.probs(inner, age, key)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        inner, age = state
+        restart = age == self.every
+        inner = _updated_or_fresh(self.inner, inner, feedback._replace(t=age), restart, self.inner)
+        return inner, jnp.where(restart, 1, age + 1)
+
+
+class Doubling(Wrapper):
+    """The doubling trick: restarts at rounds 1, 2, 4, 8, ..., tuned for as many rounds.
+
+    Args:
+        inner: any learner whose state has the same shape at every horizon.
+    """
+
+    def tuned(self, game: Game) -> Learner:
+        """Each setting of the inner learner becomes an array, with an entry for each epoch."""
+        epochs = [self.inner.tuned(game._replace(horizon=2**epoch)) for epoch in range(EPOCHS)]
+
+        def stacked(*values: Any) -> Any:
+            if isinstance(values[0], float) or eqx.is_array(values[0]):
+                return namespace(values).stack(values)
+            return values[0] if len(set(values)) == 1 else np.asarray(values)
+
+        return self.replace(inner=jax.tree.map(stacked, *epochs))
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        epochs = range(int(game.horizon).bit_length())
+        total = sum(self.inner.bound(game._replace(horizon=2**m), adversary) for m in epochs)
+        # The textbook's factor covers the sum only where the inner bound grows like √T.
+        return max(total, (2 + math.sqrt(2)) * self.inner.bound(game, adversary))
+
+    def _epoch(self, t: Array) -> tuple[Learner, Array]:
+        """The learner that plays round t, and its own count of that round."""
+        epoch = 31 - lax.clz(t)
+        inner = jax.tree.map(lambda x: jnp.asarray(x)[epoch] if eqx.is_array(x) else x, self.inner)
+        return inner, t - (1 << epoch) + 1
+
+    def init(self, arms: int, key: Array) -> State:
+        return self._epoch(jnp.int32(1))[0].init(arms, key)
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        inner, age = self._epoch(t)
+        return inner.probs(state, age, key)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        (inner, age), (successor, next_age) = self._epoch(feedback.t), self._epoch(feedback.t + 1)
+        return _updated_or_fresh(inner, state, feedback._replace(t=age), next_age == 1, successor)
+
+
+class Delayed(Wrapper):
+    """Holds each round's feedback back, with the probabilities that it was played under.
+
+    Args:
+        inner: any learner but the blocking ones.
+        delay: the feedback of round t arrives after round t + `delay`.
+    """
+
+    delay: Setting = eqx.field(kw_only=True, static=True)
+
+    def validate(self) -> None:
+        super().validate()
+        whole("delay", self.delay, 0)
+        if self.inner.holds_draws:
+            raise ValueError(
+                f"inner={self.inner!r} schedules its rounds by the feedback of the last one, so "
+                "it cannot be delayed; delay the learner inside it instead"
+            )
+
+    def tuned(self, game: Game) -> Learner:
+        inner = self.inner.tuned(game)
+        return self.replace(inner=inner, delay=int(self.delay)) if self.delay else inner
+
+    def used(self) -> dict[str, Setting]:
+        return self.inner.used()
+
+    def bound(self, game: Game, adversary: Adversary) -> float:
+        return math.nan if self.delay else self.inner.bound(game, adversary)
+
+    def init(self, arms: int, key: Array) -> State:
+        vectors = jnp.ones((self.delay, arms))
+        losses = vectors if self.full_information else None
+        queue = jnp.zeros(self.delay, jnp.int32), jnp.zeros(self.delay), vectors, losses
+        return self.inner.init(arms, key), queue
+
+    def probs(self, state: State, t: Array, key: Array) -> Array:
+        return self.inner.probs(state[0], jnp.maximum(t - self.delay, 1), key)
+
+    def update(self, state: State, feedback: Feedback) -> State:
+        inner, queue = state
+        t, key, *news = feedback
+        slot = t % self.delay
+        due = jax.tree.map(lambda column: column[slot], queue)
+        queue = jax.tree.map(
+            lambda column, new: lax.dynamic_update_index_in_dim(column, new, slot, 0),
+            queue,
+            tuple(news),
+        )
+        updated = self.inner.update(inner, Feedback(jnp.maximum(t - self.delay, 1), key, *due))
+        return choose(t > self.delay, updated, inner), queue

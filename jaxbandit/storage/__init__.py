@@ -1,0 +1,1 @@
+"""Results and unfinished work to and from disk, safely."""

@@ -1,0 +1,1 @@
+"""From settings to a labelled Dataset: cells, batches, workers and results."""

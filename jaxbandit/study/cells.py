@@ -1,0 +1,81 @@
+"""A study's cells: one learner, one environment and one horizon each, with no grid left."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from jaxbandit.core.grid import filled
+from jaxbandit.core.protocols import Adversary, Environment, Game, Learner, arms_of
+from jaxbandit.core.settings import foreign_parts
+from jaxbandit.engine.conformance import audit_of
+from jaxbandit.engine.match import Match
+from jaxbandit.engine.rollout import horizon_of
+from jaxbandit.study.dimensions import Dimensions, axes_of
+from jaxbandit.study.request import Request
+
+
+class Arena(NamedTuple):
+    """An environment and a horizon, worked out once for all the learners that meet them."""
+
+    given: Environment
+    prepared: Environment
+    game: Game
+    adversary: Adversary
+
+
+class Cell(NamedTuple):
+    index: tuple[int | slice, ...]
+    """Its place in the result; a slice along each dimension that it does not have."""
+    learner: Learner
+    arena: Arena
+    match: Match
+    bound: float
+
+
+def expand(request: Request, dimensions: Dimensions) -> Iterator[Cell]:
+    prepared: dict[Any, Environment] = {}
+    for place, environment in enumerate(request.environments.values()):
+        own_axes, axes = axes_of(environment), axes_of(environment, request.horizon)
+        arenas = {}
+        for combination in itertools.product(*(range(len(axis)) for axis in axes)):
+            positions = dict(zip(axes, combination))
+            given = filled(environment, positions)
+            horizon = horizon_of(given, filled(request.horizon, positions))
+            # A table is prepared whole, so that all horizons share one copy.
+            key = place, combination[: len(own_axes)], given.length() or horizon
+            if key not in prepared:
+                prepared[key] = given.prepared(key[-1], request.dtype)
+            game = Game(arms_of(prepared[key]), horizon)
+            arenas[combination] = Arena(given, prepared[key], game, prepared[key].adversary())
+
+        for learner_place, learner in enumerate(request.learners.values()):
+            index: dict[str, Any] = {"learner": learner_place, "environment": place}
+            all_axes = axes_of(environment, request.horizon, learner)
+            has_foreign = bool(foreign_parts([learner, environment]))
+            for combination in itertools.product(*(range(len(axis)) for axis in all_axes)):
+                positions = dict(zip(all_axes, combination))
+                index |= {
+                    dimensions.names[a]: dimensions.places[a][i] for a, i in positions.items()
+                }
+                yield _cell(
+                    tuple(index.get(name, slice(None)) for name in dimensions.coords),
+                    filled(learner, positions),
+                    arenas[combination[: len(axes)]],
+                    request,
+                    has_foreign,
+                )
+
+
+def _cell(
+    index: tuple[int | slice, ...], learner: Learner, arena: Arena, request: Request, foreign: bool
+) -> Cell:
+    audit = audit_of(learner, arena.prepared) if foreign else None
+    records = (*request.records, audit) if audit else request.records
+    match = Match(learner.tuned(arena.game), arena.prepared, records)
+    if foreign and foreign_parts(learner):
+        bound = math.nan
+    else:
+        bound = learner.bound(arena.game, arena.adversary) if arena.game.arms > 1 else 0.0
+    bound = bound * arena.given.units()[1] if math.isfinite(bound) else math.nan
+    return Cell(index, learner, arena, match, bound)

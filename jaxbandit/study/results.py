@@ -1,0 +1,138 @@
+"""The batches' curves, gathered into a labelled Dataset."""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jaxbandit.core.pooling import Moments
+from jaxbandit.engine.rollout import in_units
+from jaxbandit.study.batches import Batch
+from jaxbandit.study.cells import Cell
+from jaxbandit.study.dimensions import Dimensions, check_free
+from jaxbandit.study.memory import check_fits
+from jaxbandit.study.playing import Arrays
+from jaxbandit.study.request import Request
+
+
+def check_result_fits(request: Request, cells: int, checkpoints: int, widths: list[int]) -> None:
+    """`widths` is how many numbers each record holds at a checkpoint."""
+    runs = len(request.runs)
+    curves = checkpoints * sum(widths) * (4 if request.average else runs)
+    finals = runs * sum(record.unit == "regret" for record in request.records)
+    remedy = "Use fewer checkpoints, or pass average=True, which keeps no curve for each run."
+    if request.average or finals >= curves:
+        remedy = "Use fewer checkpoints." if curves > finals else "Use fewer runs in one call."
+    what = f"The result ({cells:,} cells × {runs:,} runs × {checkpoints:,} checkpoints)"
+    check_fits(what, 8.0 * cells * (curves + finals), remedy)
+
+
+class Results:
+    """Takes the batches in any order, and gives the same bits for every order."""
+
+    def __init__(
+        self,
+        request: Request,
+        dimensions: Dimensions,
+        cells: list[Cell],
+        rounds: np.ndarray,
+        by_arm: list[bool],
+    ) -> None:
+        self.request, self.cells = request, cells
+        arms = max(cell.arena.game.arms for cell in cells)
+        widths = [arms if has_arms else 1 for has_arms in by_arm]
+        check_result_fits(request, math.prod(dimensions.shape), len(rounds), widths)
+
+        self.grid = tuple(dimensions.coords)
+        runs = np.arange(request.runs.start, request.runs.stop, request.runs.step)
+        self.coords = dimensions.coords | {"run": runs, "t": rounds}
+        if any(by_arm):
+            names = {cell.arena.given.arm_names() for cell in cells}
+            named = names.pop() if len(names) == 1 else None
+            self.coords["arm"] = np.array(named) if named else np.arange(arms)
+        self.variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
+        for record, has_arms in zip(request.records, by_arm):
+            curve = ("t", "arm") if has_arms else ("t",)
+            if request.average:
+                self._declare(record.name, *curve)
+                self._declare(f"{record.name}_std", *curve)
+            else:
+                self._declare(record.name, "run", *curve)
+            if record.unit == "regret":
+                self._declare(f"final_{record.name}", "run")
+        self._declare("bound")
+        for cell in cells:
+            self["bound"][cell.index] = cell.bound
+            for name, value in cell.match.learner.used().items():
+                if f"{name}_used" not in self.variables:
+                    self._declare(f"{name}_used")
+                self[f"{name}_used"][cell.index] = value
+
+        self._lock, self._turn = threading.Lock(), 0
+        self._waiting: dict[int, tuple[Batch, Arrays]] = {}
+        self._pools: dict[tuple[int, str], Moments] = {}
+
+    def _declare(self, name: str, *dims: str) -> None:
+        check_free([name], self.grid)
+        if name in self.variables or name in ("learner", "environment", "run", "t", "arm"):
+            raise ValueError(f"The result already has a {name!r}; give the record another name")
+        dims = (*self.grid, *dims)
+        self.variables[name] = dims, np.full([len(self.coords[dim]) for dim in dims], np.nan)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.variables[name][1]
+
+    def add(self, batch: Batch, curves: Arrays) -> None:
+        for share in batch.shares():
+            cell = batch.group.cells[share.cell]
+            runs = share.runs if batch.group.program.is_random else slice(None)
+            for record in self.request.records:
+                curve, final = curves[record.name], f"final_{record.name}"
+                if record.unit == "regret":
+                    values = (curves[final] if self.request.average else curve[-1])[share.lanes]
+                    self[final][*cell.index, runs] = self._scaled(record, cell, values)
+                if not self.request.average:
+                    values = np.moveaxis(curve[..., share.lanes], -1, 0)
+                    self._put(
+                        record.name, (*cell.index, runs), self._scaled(record, cell, values), 1
+                    )
+        if self.request.average:
+            # Floating-point pooling depends on the order, so batches wait for their turn.
+            with self._lock:
+                self._waiting[batch.number] = batch, curves
+                while self._turn in self._waiting:
+                    self._pool(*self._waiting.pop(self._turn))
+                    self._turn += 1
+
+    def _put(self, name: str, index: tuple[Any, ...], values: np.ndarray, time_axis: int) -> None:
+        """Rounds past a cell's horizon, and arms that it lacks, stay NaN."""
+        self[name][*index, *map(slice, values.shape[time_axis:])] = values
+
+    def _scaled(self, record: Any, cell: Cell, values: np.ndarray) -> np.ndarray:
+        """In the user's units. Only a loss depends on t, which is then the last axis."""
+        units = cell.arena.given.units()
+        if units == (0, 1):
+            return values
+        t = self.coords["t"][: values.shape[-1]]
+        return in_units(record, values.astype(np.float64), t, units)
+
+    def _pool(self, batch: Batch, curves: Arrays) -> None:
+        runs = len(self.request.runs)
+        for place, share in enumerate(batch.shares()):
+            cell = batch.group.cells[share.cell]
+            count = share.runs.stop - share.runs.start if batch.group.program.is_random else runs
+            for record in self.request.records:
+                moments = Moments(count, *np.moveaxis(curves[record.name][..., place, :], -1, 0))
+                if earlier := self._pools.pop((id(cell), record.name), None):
+                    moments = earlier.pooled(moments)
+                if moments.runs < runs:
+                    self._pools[id(cell), record.name] = moments
+                    continue
+                span = cell.arena.given.units()[1] if record.unit else 1
+                self._put(record.name, cell.index, self._scaled(record, cell, moments.mean), 0)
+                self._put(f"{record.name}_std", cell.index, span * moments.std, 0)
+
+    def dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
+        return xr.Dataset(self.variables, self.coords, attrs)

@@ -1,0 +1,136 @@
+"""Threads that play the batches, while the main thread reports, saves and hears Ctrl-C."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from jaxbandit.engine.kernel import precision
+from jaxbandit.storage.progress import ProgressFolder
+from jaxbandit.study.batches import Batch
+from jaxbandit.study.playing import Arrays, Referee, Standing
+
+SAVE_SECONDS = 2.0
+_SAVING_SHARE = 0.05  # of the time, at most, goes on saving unfinished batches
+
+
+def worker_count(devices: list[Any]) -> int:
+    if devices[0].platform != "cpu":
+        return 2  # one feeds the device while the other files the last batch's results
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) // len(devices))
+
+
+def device_name(devices: list[Any]) -> str:
+    if devices[0].platform == "cpu" and len(devices) == 1:
+        cores = worker_count(devices)
+        return f"cpu ({cores} core{'s' * (cores > 1)})"
+    return devices[0].device_kind + (f" x {len(devices)}" if len(devices) > 1 else "")
+
+
+class Crew:
+    """Plays `batches` and hands each one's curves to `deliver`, from any thread, in any order."""
+
+    def __init__(
+        self,
+        referee: Referee,
+        batches: list[Batch],
+        deliver: Callable[[Batch, Arrays], None],
+        folder: ProgressFolder | None,
+    ) -> None:
+        self.referee, self.deliver, self.folder = referee, deliver, folder
+        self._left = {batch.number: batch for batch in batches}
+        self._total = sum(len(batch.lanes) * batch.group.horizon for batch in batches)
+        self._played = 0
+        self._saved: dict[int, Arrays] = {}  # unfinished in an earlier call, and not yet taken up
+        self._playing: dict[int, Standing] = {}
+        self._unsaved: dict[int, Arrays] = {}
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        if folder is not None:
+            self._restore(folder)
+
+    def _restore(self, folder: ProgressFolder) -> None:
+        for number, curves in folder.finished():
+            if batch := self._left.pop(number, None):
+                self._played += len(batch.lanes) * batch.group.horizon
+                self.deliver(batch, curves)
+        self._saved = {n: arrays for n, arrays in folder.unfinished() if n in self._left}
+
+    def run(self, progress: bool | None) -> None:
+        devices = self.referee.request.devices
+        queue = deque(self._left.values())
+        kernels = deque({id(batch.kernel): batch.kernel for batch in queue}.values())
+        workers = max(1, min(worker_count(devices), len(queue)))
+        bar = tqdm(
+            desc=device_name(devices),
+            total=self._total,
+            initial=self._played,
+            unit=" rounds",
+            unit_scale=True,
+            leave=False,
+            delay=0 if progress else 1,
+            disable=None if progress is None else not progress,
+        )
+        with bar, ThreadPoolExecutor(workers, "jaxbandit") as pool:
+            try:
+                busy = {pool.submit(self._work, kernels, queue) for _ in range(workers)}
+                due = time.monotonic() + SAVE_SECONDS
+                while busy:
+                    ended, busy = wait(busy, 0.1, FIRST_EXCEPTION)
+                    for future in ended:
+                        future.result()
+                    bar.update(self._played - bar.n)
+                    if busy and (began := time.monotonic()) > due:
+                        self._save()
+                        now = time.monotonic()
+                        due = now + max(SAVE_SECONDS, min(45, (now - began) / _SAVING_SHARE))
+            except KeyboardInterrupt:
+                self._stop.set()
+                self._save()
+                raise
+            finally:
+                self._stop.set()
+        self._save()
+
+    def _work(self, kernels: deque[Any], queue: deque[Batch]) -> None:
+        with precision(self.referee.request.dtype):
+            while kernel := self._next(kernels):
+                kernel.compiled()
+            while batch := self._next(queue):
+                self._play(batch)
+
+    def _next(self, queue: deque[Any]) -> Any:
+        with self._lock:
+            return queue.popleft() if queue and not self._stop.is_set() else None
+
+    def _play(self, batch: Batch) -> None:
+        done = 0
+        for standing in self.referee.legs(batch, self._saved.get(batch.number)):
+            with self._lock:
+                self._played += len(batch.lanes) * (standing.done - done)
+                self._saved.pop(batch.number, None)
+                self._playing[batch.number], done = standing, standing.done
+                if done == batch.group.horizon:
+                    del self._playing[batch.number]
+                    if self.folder is not None:
+                        self._unsaved[batch.number] = standing.curves
+                    break
+            if self._stop.is_set():
+                return
+        self.deliver(batch, standing.curves)
+
+    def _save(self) -> None:
+        if self.folder is None:
+            return
+        with self._lock:
+            finished, playing, waiting = dict(self._unsaved), dict(self._playing), dict(self._saved)
+        self.folder.add_finished(finished)
+        with self._lock:
+            self._unsaved = {n: curves for n, curves in self._unsaved.items() if n not in finished}
+        packed = {n: self.referee.pack(self._left[n], standing) for n, standing in playing.items()}
+        self.folder.put_unfinished(waiting | packed)
