@@ -64,6 +64,7 @@ from .learners.wrappers import Doubling as Doubling
 from .learners.wrappers import Restart as Restart
 from .storage.results import load as load
 from .storage.results import save as save
+from .storage.tables import save_csv as save_csv
 from .study.simulate import simulate as simulate
 
 __version__: str

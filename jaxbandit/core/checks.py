@@ -58,13 +58,18 @@ def check_count(name: str, value: Any, low: int = 1, *, optional: bool = False) 
         whole(name, value, low)
 
 
+def not_a_choice(name: str, value: Any, choices: Collection[Any]) -> ValueError:
+    words = {choice.lower(): choice for choice in choices if isinstance(choice, str)}
+    near = difflib.get_close_matches(str(value).lower(), words, n=1)
+    hint = f" Did you mean {words[near[0]]!r}?" if near else ""
+    return ValueError(
+        f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}"
+    )
+
+
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in list(choices):
-        words = {choice.lower(): choice for choice in choices if isinstance(choice, str)}
-        near = difflib.get_close_matches(str(value).lower(), words, n=1)
-        hint = f" Did you mean {words[near[0]]!r}?" if near else ""
-        listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name} must be one of {listed}; got {value!r}.{hint}")
+        raise not_a_choice(name, value, choices)
 
 
 def check_type(name: str, value: Any, kind: Any, example: str) -> None:

@@ -139,9 +139,9 @@ def _bad_losses(round: Round) -> Array:
 class Audit(Record):
     """The first round in which each rule was broken, or 0."""
 
+    name: str = eqx.field(static=True)
     rules: tuple[Callable[[Round], Array], ...] = eqx.field(static=True)
     complaints: tuple[str, ...] = eqx.field(static=True)
-    name: str = eqx.field(default="audit", static=True)
 
     def init(self, blank: Round) -> State:
         return tuple(jnp.int32(0) for _ in self.rules)
@@ -177,4 +177,4 @@ def audit_of(learner: Learner, environment: Environment | None = None) -> Audit 
             f"{' or '.join(sources) or repr(learner)} gave probabilities that are NaN, negative "
             "or do not sum to 1"
         )
-    return Audit(tuple(checks), tuple(checks.values())) if checks else None
+    return Audit("audit", tuple(checks), tuple(checks.values())) if checks else None

@@ -12,10 +12,12 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 WRITTEN_OUT_ARMS = 16
+_BAND = 16
 
 ELEMENTWISE = frozenset(
     """abs add and atan2 cbrt ceil clamp clz convert_element_type copy cos div eq erf erf_inv erfc
@@ -68,6 +70,16 @@ def _elementwise(bind: Bind, params: Any, shape: Shape, target: Target, *operand
     return None
 
 
+def _log1p(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
+    """By `log` and the error of rounding 1 + x, since XLA's own is not vectorised on a CPU."""
+    if target.accelerator or not x.batched:
+        return bind(x.value)
+    rounded = 1 + x.value
+    plain = jnp.log(rounded)
+    error = x.value - (jnp.abs(rounded) - 1)  # without abs, XLA would cancel the two 1s
+    return jnp.where(jnp.isfinite(plain), plain + error / rounded, plain)
+
+
 def _broadcast(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
     if x.batched:
         axes = (*params["broadcast_dimensions"], len(shape))
@@ -85,7 +97,31 @@ def _reduce(
     axes = params["axes"]
     if len(axes) == 1 and target.writes_out(x.shape[axes[0]]):
         return functools.reduce(combine, _rows(x.value, axes[0]))
+    if axes == (0,) and x.batched and not target.accelerator:
+        return _reduce_in_bands(combine, bind, x.value)
     return bind(x.value)
+
+
+def _reduce_in_bands(combine: Bind, reduce: Bind, rows: Any) -> Any:
+    """LLVM vectorises a reduction over runs only if it can unroll the loop over rows."""
+    bands, rest = divmod(len(rows), _BAND)
+    if len(rows) <= _BAND:
+        return reduce(rows)
+    parts = jax.vmap(reduce)(rows[: bands * _BAND].reshape(bands, _BAND, *rows.shape[1:]))
+    # Setting one band aside keeps XLA from merging the two reductions again.
+    total = (
+        parts[0] if bands == 1 else combine(parts[0], _reduce_in_bands(combine, reduce, parts[1:]))
+    )
+    return combine(total, reduce(rows[-rest:])) if rest else total
+
+
+def _sum(x: Operand, target: Target) -> Any:
+    """Over the first axis; for booleans, whether any is true."""
+
+    def reduce(rows: Any) -> Any:
+        return jnp.sum(rows, 0, dtype=rows.dtype)
+
+    return _reduce(jnp.add, reduce, {"axes": (0,)}, (), target, x)
 
 
 def _cumsum(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
@@ -121,9 +157,7 @@ def _dynamic_slice(
     index = Operand(jnp.clip(starts[0].value, 0, arms - 1), True)
     values = x.spread(target.runs)
     masked = jnp.where(_mask(index, arms, target.runs), values, jnp.zeros_like(values))
-    if target.writes_out(arms):
-        return functools.reduce(jnp.add, _rows(masked))[None]
-    return jnp.sum(masked, 0, keepdims=True).astype(values.dtype)
+    return _sum(Operand(masked, True), target)[None]
 
 
 def _dynamic_update(
@@ -168,8 +202,8 @@ def _dot(bind: Bind, params: Any, shape: Shape, target: Target, a: Operand, b: O
     if not (shape == () and len(a.shape) == 1 and a.value.dtype == b.value.dtype == _float()):
         return None
     if a.batched or b.batched:
-        return jnp.sum(a.spread(target.runs) * b.spread(target.runs), 0)
-    return jnp.sum(a.value * b.value)
+        return _sum(Operand(a.spread(target.runs) * b.spread(target.runs), True), target)
+    return _sum(Operand(a.value * b.value, False), target)
 
 
 def _float() -> Any:
@@ -184,6 +218,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update,
+    "log1p": _log1p,
     "scatter": functools.partial(_scatter, lambda old, new: new),
     "scatter-add": functools.partial(_scatter, jnp.add),
     "scatter-mul": functools.partial(_scatter, jnp.multiply),

@@ -22,6 +22,7 @@ _CURVE_BYTES = {False: 2**22, True: 2**28}  # of one leg's readings, on a CPU an
 
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_copy_insertion_use_region_analysis": True,  # spares a copy of the state each round
     "xla_cpu_experimental_ynn_fusion_type": "",  # a library call cannot be part of one function
 }
 # What XLA can emit inside one CPU function; scatter, sort and library calls it cannot.
@@ -69,7 +70,8 @@ class Kernel:
         self.lanes = self.target.runs * len(devices)
         stop_bytes = sum(shape.size * shape.dtype.itemsize for shape in program.readings) * lanes
         self.slots = max(1, min(MAX_STOPS, _CURVE_BYTES[accelerator] // stop_bytes))
-        self._lock, self._compiled = threading.Lock(), None
+        self._lock = threading.Lock()
+        self._compiled: Any = None
 
     def sharding(self, ndim: int = 0, batched: bool = False) -> Any:
         if len(self.devices) == 1:
@@ -152,4 +154,4 @@ def _as_one_function(function: Any, *arguments: Any) -> Any:
     outputs = jax.jit(jaxpr_as_fun(traced))(*jax.tree.leaves(arguments))
     if _INLINE.issuperset(primitives_in(traced.jaxpr)):
         outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
-    return jax.tree.structure(shapes).unflatten(outputs)
+    return jax.tree.unflatten(jax.tree.structure(shapes), outputs)

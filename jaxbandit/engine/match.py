@@ -12,8 +12,20 @@ from jaxbandit.core.arrays import cast
 from jaxbandit.core.protocols import Environment, Feedback, Learner, State, arms_of
 from jaxbandit.engine.records import Record, Round
 
-# A key for each purpose, so that one part's draws do not depend on whether another draws.
-LOSSES, ARM, PROBS, LEARNER, ENVIRONMENT = range(5)
+
+class Keys(NamedTuple):
+    """A round's keys. Each purpose has its own, so no draw depends on whether another is made."""
+
+    losses: Array
+    arm: Array
+    probs: Array
+    learner: Array
+    environment: Array
+
+
+def keys_of(run_key: Array, t: Any) -> Keys:
+    """Round 0's keys go to `init`."""
+    return Keys(*(random.fold(run_key, t, stream) for stream in range(len(Keys._fields))))
 
 
 class Position(NamedTuple):
@@ -35,35 +47,32 @@ class Match(NamedTuple):
     def noisy(self) -> bool:
         return self.environment.adversary().noisy
 
-    def init(self, key: Array) -> Position:
+    def init(self, keys: Keys) -> Position:
         arms = arms_of(self.environment)
-        learner = strong(self.learner.init(arms, random.fold(key, 0, LEARNER)))
-        environment = strong(self.environment.init(random.fold(key, 0, ENVIRONMENT)))
+        learner = strong(self.learner.init(arms, keys.learner))
+        environment = strong(self.environment.init(keys.environment))
         records = tuple(record.init(blank_round(arms, learner)) for record in self.records)
         return Position(learner, environment, strong(records))
 
-    def play(self, position: Position, t: Array, key: Array) -> Position:
-        """Round `t` of the run whose key is `key`."""
+    def play(self, position: Position, t: Array, keys: Keys) -> Position:
         learner, environment, world = self.learner, self.environment, position.environment
-        keys = {stream: random.fold(key, t, stream) for stream in (LOSSES, LEARNER, ENVIRONMENT)}
-
-        probs, arm = decide(learner, position.learner, t, key)
+        probs, arm = decide(learner, position.learner, t, keys)
         means, gaps, losses, loss = (
             jnp.asarray(value).astype(float)
             for value in (
                 environment.means(world, t),
                 environment.gaps(world, t),
-                environment.draw(world, t, keys[LOSSES]),
-                environment.draw_one(world, t, keys[LOSSES], arm),
+                environment.draw(world, t, keys.losses),
+                environment.draw_one(world, t, keys.losses, arm),
             )
         )
         excess = losses if self.noisy else gaps
 
-        feedback = Feedback(t, keys[LEARNER], arm, loss, probs)
+        feedback = Feedback(t, keys.learner, arm, loss, probs)
         if learner.full_information:
             feedback = feedback._replace(losses=excess if learner.ignores_shifts else losses)
         state = strong(learner.update(position.learner, feedback))
-        world = strong(environment.update(world, t, arm, keys[ENVIRONMENT]))
+        world = strong(environment.update(world, t, arm, keys.environment))
 
         round = Round(t, probs, arm, loss, losses, means, gaps, excess, state)
         scores = (record.update(old, round) for record, old in zip(self.records, position.records))
@@ -73,10 +82,10 @@ class Match(NamedTuple):
         return tuple(record.read(state) for record, state in zip(self.records, position.records))
 
 
-def decide(learner: Learner, state: State, t: Array, key: Array) -> tuple[Array, Array]:
+def decide(learner: Learner, state: State, t: Array, keys: Keys) -> tuple[Array, Array]:
     """The distribution of round `t`, and the arm drawn from it."""
-    probs = jnp.asarray(learner.probs(state, t, random.fold(key, t, PROBS)))
-    return probs, random.pick(probs, random.uniform(random.fold(key, t, ARM)))
+    probs = jnp.asarray(learner.probs(state, t, keys.probs))
+    return probs, random.pick(probs, random.uniform(keys.arm))
 
 
 def blank_round(arms: int, learner_state: State) -> Round:

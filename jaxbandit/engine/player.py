@@ -9,12 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core import random
 from jaxbandit.core.checks import MAX_ARMS, check_array, check_number, check_type, whole
 from jaxbandit.core.protocols import Feedback, Game, Learner, State
 from jaxbandit.core.sums import settled
 from jaxbandit.engine.conformance import audit_of, check_learner
-from jaxbandit.engine.match import LEARNER, blank_round, decide, on_device, strong
+from jaxbandit.engine.match import blank_round, decide, keys_of, on_device, strong
 from jaxbandit.engine.rollout import run_key
 
 
@@ -53,8 +52,8 @@ class Player:
         self._full_information = tuned.full_information
         self.t = 1
         """The coming round."""
-        start = strong(tuned.init(self.arms, random.fold(self._key, 0, LEARNER)))
-        self._advance(start, *decide(tuned, start, jnp.int32(1), self._key))
+        start = strong(tuned.init(self.arms, keys_of(self._key, 0).learner))
+        self._advance(start, *decide(tuned, start, jnp.int32(1), keys_of(self._key, 1)))
 
     @property
     def probs(self) -> np.ndarray:
@@ -88,14 +87,8 @@ class Player:
                 raise ValueError(f"losses must have {self.arms} values, got {len(losses)}")
             loss = losses[arm]
         check_number(f"loss in round {self.t}", loss, "[0, 1]")
-        feedback = Feedback(
-            np.int32(self.t),
-            self._key,
-            np.int32(arm),
-            np.asarray(loss, self._probs.dtype),
-            self._probs,
-            losses if self._full_information else None,
-        )
+        told: Any = np.int32(self.t), self._key, np.int32(arm), self._probs.dtype.type(loss)
+        feedback = Feedback._make([*told, self._probs, losses if self._full_information else None])
         self.t += 1
         self._advance(*self._step(self.state, feedback))
 
@@ -109,6 +102,6 @@ class Player:
 
 def _step(learner: Learner, state: State, feedback: Feedback) -> tuple[State, Array, Array]:
     t, key = feedback.t, feedback.key
-    state = learner.update(state, feedback._replace(key=random.fold(key, t, LEARNER)))
+    state = learner.update(state, feedback._replace(key=keys_of(key, t).learner))
     state = settled(strong(state))
-    return state, *decide(learner, state, t + 1, key)
+    return state, *decide(learner, state, t + 1, keys_of(key, t + 1))

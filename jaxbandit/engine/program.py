@@ -1,4 +1,4 @@
-"""A match traced once, and the loop that plays a batch of its runs from checkpoint to checkpoint."""
+"""A match traced once, and the loop that plays a batch of its runs through checkpoints."""
 
 import functools
 import hashlib
@@ -14,13 +14,14 @@ from jax import Array, lax
 from jaxbandit.core import random
 from jaxbandit.core.sums import settled
 from jaxbandit.engine.forms import Operand, Target
-from jaxbandit.engine.match import Match
+from jaxbandit.engine.match import Keys, Match
 from jaxbandit.engine.runs_last import Trace
 
 BLOCK = 32
 """Rounds between settlings of the learner's totals. Blocks start at multiples of it, so that
 neither checkpoints nor interruptions change how anything is rounded."""
 
+_WORDS = 2 * len(Keys._fields)
 _WORD = jax.ShapeDtypeStruct((), jnp.uint32)
 _ROUND = jax.ShapeDtypeStruct((), jnp.int32)
 
@@ -52,39 +53,42 @@ class Program:
         self.settings, self.varying_settings = list(settings), list(varying)
         count, structure = len(settings), None
 
-        def unpack(inputs: Sequence[Any]) -> tuple[Match, Array, Any]:
-            state = None if structure is None else structure.unflatten(inputs[count + 2 :])
-            return build(inputs[:count]), random.as_key(*inputs[count : count + 2]), state
+        def unpack(inputs: Sequence[Any]) -> tuple[Match, Keys, Array, Any]:
+            """Every traced function takes the settings, the keys' words, t, and any state."""
+            words, (t, *state) = inputs[count : count + _WORDS], inputs[count + _WORDS :]
+            keys = Keys(*map(random.as_key, words[::2], words[1::2]))
+            return build(inputs[:count]), keys, t, structure and structure.unflatten(state)
 
         def init(*inputs: Any) -> list[Any]:
             nonlocal structure
-            match, key, _ = unpack(inputs)
-            leaves, structure = jax.tree.flatten(match.init(key))
+            match, keys, _, _ = unpack(inputs)
+            leaves, structure = jax.tree.flatten(match.init(keys))
             return leaves
 
         def play(*inputs: Any) -> list[Any]:
-            match, key, position = unpack(inputs[:-1])
-            position = match.play(position, inputs[-1], key)
+            match, keys, t, position = unpack(inputs)
+            position = match.play(position, t, keys)
             # Where nothing is random, rounding errors repeat rather than cancel.
             exact = match.learner.full_information and not match.learner.hides_distribution
             return jax.tree.leaves(settled(position) if exact and not match.noisy else position)
 
         def settle(*inputs: Any) -> list[Any]:
-            return jax.tree.leaves(settled(unpack(inputs)[2]))
+            return jax.tree.leaves(settled(unpack(inputs)[3]))
 
         def read(*inputs: Any) -> Sequence[Any]:
-            match, _, position = unpack(inputs)
+            match, _, _, position = unpack(inputs)
             return match.read(position)
 
-        given = [*settings, _WORD, _WORD]
+        given = [*settings, *[_WORD] * _WORDS, _ROUND]
         self._init = Trace(init, given)
         self.state = self._init.shapes
-        self._play = Trace(play, [*given, *self.state, _ROUND])
-        self._settle = Trace(settle, [*given, *self.state])
-        self._read = Trace(read, [*given, *self.state])
+        self._play, self._settle, self._read = (
+            Trace(function, given + self.state) for function in (play, settle, read)
+        )
         self.readings = self._read.shapes
-        self.varying_state, self.varying_readings = self._spread([*varying, True, True])
-        self.is_random = any(self._spread([False] * count + [True, True])[1])
+        by_run = [True] * _WORDS + [False]
+        self.varying_state, self.varying_readings = self._spread([*varying, *by_run])
+        self.is_random = any(self._spread([False] * count + by_run)[1])
         """Whether the runs of one cell can differ at all."""
 
     def _spread(self, given: list[bool]) -> tuple[list[bool], list[bool]]:
@@ -119,26 +123,43 @@ class Program:
         leg: Leg,
     ) -> tuple[list[Array], list[Array]]:
         """The state after a leg, and each record at its stops. A leg from 0 ignores `state`."""
-        words = random.threefry(seed[0], seed[1], runs, jnp.zeros_like(runs))
-        given = [*map(Operand, settings, self.varying_settings), *(Operand(w, True) for w in words)]
+        run_key = random.threefry(seed[0], seed[1], runs, jnp.zeros_like(runs))
+        given = list(map(Operand, settings, self.varying_settings))
 
-        def apply(trace: Trace, state: list[Array], *extra: Array) -> list[Array]:
-            operands = [*given, *map(Operand, state, self.varying_state)]
+        def words_for(trace: Trace, t: Any) -> list[Any]:
+            """The words of `keys_of(run_key, t)` that `trace` reads, and None for the others."""
+            needed, t = trace.needed[len(settings) :], jnp.asarray(t).astype(jnp.uint32)
+            return [
+                random.threefry(*run_key, t, jnp.uint32(i // 2))[i % 2] if needed[i] else None
+                for i in range(_WORDS)
+            ]
+
+        def apply(trace: Trace, state: list[Array], t: Any = 0, words: Any = None) -> list[Array]:
+            keys = [Operand(word, True) for word in words or words_for(trace, t)]
+            operands = [*given, *keys, Operand(jnp.int32(t), False)]
             batched = self.varying_readings if trace is self._read else self.varying_state
-            return trace([*operands, *(Operand(x, False) for x in extra)], batched, target)
+            return trace([*operands, *map(Operand, state, self.varying_state)], batched, target)
 
         def play_block(done: Array, end: Array, state: list[Array]) -> list[Array]:
             """The rounds after `done` up to `end`, all within one block."""
+
+            # Drawing a round ahead keeps XLA from repeating the hash for each arm.
+            def play(done: Array, carry: Any) -> Any:
+                state, words = carry
+                return apply(self._play, state, done + 1, words), words_for(self._play, done + 2)
+
+            # A GPU waits for the host at each pass of a loop of unknown length. So it plays all
+            # the block, and keeps the rounds that count.
+            def play_if_due(offset: Array, carry: Any) -> Any:
+                past = first + offset
+                state, words = play(past, carry)
+                return _where((done <= past) & (past < end), state, carry[0]), words
+
+            first = done if unroll == 1 else done - done % BLOCK
+            carry = state, words_for(self._play, first + 1)
             if unroll == 1:
-                return lax.fori_loop(done, end, lambda t, s: apply(self._play, s, t + 1), state)
-
-            # A GPU waits for the host at each pass of a loop of unknown length. So play all
-            # the block, and keep the rounds that count.
-            def play_if_due(offset: Array, state: list[Array]) -> list[Array]:
-                t = done - done % BLOCK + offset
-                return _where((done <= t) & (t < end), apply(self._play, state, t + 1), state)
-
-            return lax.fori_loop(jnp.int32(0), jnp.int32(BLOCK), play_if_due, state, unroll=unroll)
+                return lax.fori_loop(done, end, play, carry)[0]
+            return lax.fori_loop(np.int32(0), np.int32(BLOCK), play_if_due, carry, unroll=unroll)[0]
 
         def to_stop(slot: Array, carry: Any) -> Any:
             done, state, curves = carry

@@ -12,7 +12,7 @@ from jaxbandit.core.checks import check_type, whole
 from jaxbandit.core.protocols import Environment, Game, Learner, arms_of
 from jaxbandit.core.sums import settled
 from jaxbandit.engine.conformance import check_protocols
-from jaxbandit.engine.match import Match, Position, on_device
+from jaxbandit.engine.match import Match, Position, keys_of, on_device
 from jaxbandit.engine.records import Record, as_records
 
 
@@ -79,9 +79,10 @@ def rollout(
 
     def step(carry: tuple[Position, Array], _: None) -> tuple[tuple[Position, Array], None]:
         position, t = carry
-        return (settled(match.play(position, t, key)), t + 1), None
+        return (settled(match.play(position, t, keys_of(key, t))), t + 1), None
 
-    (end, _), _ = jax.lax.scan(step, (match.init(key), jnp.int32(1)), length=horizon)
+    start = match.init(keys_of(key, 0)), jnp.int32(1)
+    (end, _), _ = jax.lax.scan(step, start, length=horizon)
     final = {
         record.name: in_units(record, value, horizon, environment.units())
         for record, value in zip(records, match.read(end))

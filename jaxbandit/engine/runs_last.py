@@ -44,6 +44,8 @@ class Trace:
                 self.steps.append(step)
                 needed.update(step.inputs)
         self.steps.reverse()
+        self.needed = [slot in needed for slot in range(len(shapes))]
+        """Which inputs are read at all."""
         self.constants = {slot: value for slot, value in self.constants.items() if slot in needed}
 
     def _new_slot(self, constant: Any = None) -> int:
@@ -58,7 +60,7 @@ class Trace:
 
         def slot(var: Any) -> int:
             if isinstance(var, Literal):
-                return self._new_slot(np.asarray(var.val, var.aval.dtype))
+                return self._new_slot(np.asarray(var.val, getattr(var.aval, "dtype", None)))
             return slots[var]
 
         for eqn in traced.jaxpr.eqns:

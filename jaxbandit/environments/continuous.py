@@ -71,7 +71,7 @@ class GaussianDraws(Stationary):
     std: Setting
 
     def _draw(self, key: Array, centre: Array, arms: Array) -> Array:
-        return jnp.clip(centre + self.std * random.to_normal(random.uniform_at(key, arms)), 0, 1)
+        return jnp.clip(centre + self.std * random.normals_at(key, 2 * arms)[0], 0, 1)
 
     def draw(self, state: State, t: Array, key: Array) -> Array:
         return self._draw(key, self.centre, jnp.arange(self.arms))

@@ -123,7 +123,7 @@ def _read_rows(lines: Iterator[Line], layout: Layout) -> Sheet:
     def must_be_empty(cell: str) -> float:
         return float("not empty" if cell.strip() else 0)
 
-    converters: dict[int, Callable[[str], float]] = dict.fromkeys(
+    converters: dict[Any, Callable[[str], float]] = dict.fromkeys(
         set(range(layout.width)) - set(layout.kept), lambda cell: 0
     )
     converters |= dict.fromkeys(layout.blank, must_be_empty)

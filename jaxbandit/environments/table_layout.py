@@ -75,8 +75,8 @@ def find_layout(
     width = len(body[0].cells) if len(body) == 1 else _usual_width(body)
     comments = [line for line in lines if is_comment(line.text) and line.number < body[0].number]
     if comments and not above:  # numpy.savetxt writes its header as a comment
-        names = split(comments[-1].text.lstrip("# "), separator)
-        above = [Row(comments.pop().number, names)] if len(names) == width else []
+        words = split(comments[-1].text.lstrip("# "), separator)
+        above = [Row(comments.pop().number, words)] if len(words) == width else []
 
     head = _header(above, body, width, header)
     body = [row for row in body if row is not head]
@@ -95,7 +95,7 @@ def find_layout(
     if not kept:
         raise ValueError("it holds no column of numbers")
 
-    titles = sorted(row.number for row in [*comments, *above] if row is not head)
+    titles = sorted([x.number for x in comments] + [x.number for x in above if x is not head])
     left_out = [f"line {number}, a title" for number in titles]
     left_out += [f"{column_name(i, names)}, which labels the rows" for i in labels if not columns]
     numbers = [cell for i in kept for cell in cells[i] if is_number(cell)]
@@ -194,11 +194,9 @@ def _label_columns(
         column, name = cells[i], names[i] if names else None
         whole = [int(cell) for cell in column if cell.isdecimal()]
         rising = len(whole) >= max(len(column) - 1, 1) and whole == sorted(set(whole))
-        if name == "" or (name or "").startswith("Unnamed: "):
-            labels.append(i)
-        elif name and _COUNTER.fullmatch(name) and rising:
-            labels.append(i)
-        elif any(column) and not any(map(_is_value, column)):
+        unnamed = name is not None and (not name or name.startswith("Unnamed: "))
+        is_text = any(column) and not any(map(_is_value, column))
+        if unnamed or is_text or (rising and _COUNTER.fullmatch(name or "")):
             labels.append(i)
         elif index is None and _looks_like_index(column, cells):
             raise ValueError(
@@ -236,12 +234,12 @@ def _decimal(numbers: list[str], separator: str, thousands_possible: bool) -> st
     comma = any("," in cell for cell in marked)
     grouped = [cell for cell in marked if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell)]
     both = comma and any("." in cell for cell in marked)
-    if thousands_possible and grouped and (comma or separator == ";"):
-        if both or grouped == marked:
-            raise ValueError(
-                f"{grouped[0]} could have a decimal mark or a thousands mark: pass decimal= for "
-                "the first, or save the file without thousands marks"
-            )
+    doubtful = grouped and (comma or separator == ";") and (both or grouped == marked)
+    if thousands_possible and doubtful:
+        raise ValueError(
+            f"{grouped[0]} could have a decimal mark or a thousands mark: pass decimal= for the "
+            "first, or save the file without thousands marks"
+        )
     # Reading commas as decimal marks leaves points as they are, so it is safe where the first
     # rows hold whole numbers only.
     return "," if comma or (separator != "," and not marked) else "."

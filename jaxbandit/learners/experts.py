@@ -86,7 +86,7 @@ class AdaHedge(Leader):
 
     def update(self, state: State, feedback: Feedback) -> State:
         totals, gap = state
-        eta, losses = self._eta(state), feedback.losses - jnp.min(feedback.losses)
+        eta, losses = self._eta(state), feedback.losses
         probs = _exponential_weights(totals.value, eta)
         paid = jnp.sum(probs * losses)
 

@@ -61,7 +61,7 @@ def _checksum(result: xr.Dataset) -> str:
         digest.update(f"{name} {' '.join(map(str, variable.dims))}".encode())
         values = variable.values
         if values.dtype.kind in "biuf":
-            digest.update(np.ascontiguousarray(values, "<f8"))
+            digest.update(np.ascontiguousarray(values, "<f8").data)
         elif values.dtype.kind in "OUT":
             digest.update("\0".join(map(str, values.flat)).encode())
     return digest.hexdigest()

@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 from jaxbandit.engine.kernel import Kernel
-from jaxbandit.engine.program import Program
 from jaxbandit.study.groups import Group
 
 _NARROWEST = 64  # LLVM unrolls a shorter loop over runs where it should vectorise it

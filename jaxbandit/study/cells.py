@@ -25,7 +25,7 @@ class Arena(NamedTuple):
 
 
 class Cell(NamedTuple):
-    index: tuple[int | slice, ...]
+    at: tuple[int | slice, ...]
     """Its place in the result; a slice along each dimension that it does not have."""
     learner: Learner
     arena: Arena

@@ -1,5 +1,6 @@
 """Grids to the named dimensions of a result."""
 
+import itertools
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from jaxbandit.core.grid import Grid, grids_in
 from jaxbandit.study.identity import describe
 from jaxbandit.study.request import Request
 
+RESERVED = ("learner", "environment", "run", "t", "arm")
 _RENAME = "give the grid another name, as in Grid(values, name=...)"
 
 
@@ -31,30 +33,38 @@ def axes_of(*settings: Any) -> list[Grid]:
 
 
 def find_dimensions(request: Request) -> Dimensions:
-    sides = {"learner": request.learners, "environment": request.environments}
+    sides: dict[str, Any] = {"learner": request.learners, "environment": request.environments}
     found = [pair for side in sides.values() for pair in grids_in(list(side.values()))]
     found += grids_in(request.horizon, "horizon")
-    names: dict[Grid, str] = {}
-    for setting, grid in sorted(found, key=lambda pair: pair[1] is not pair[1].axis):
-        names.setdefault(grid.axis, grid.name or setting)
-    check_free(names.values(), ["learner", "environment", "run", "t", "arm"])
-
-    for learner in request.learners.values():
-        for environment in request.environments.values():
-            used = [names[axis] for axis in axes_of(learner, environment, request.horizon)]
-            if twice := [name for name in used if used.count(name) > 1]:
-                raise ValueError(
-                    f"Two different grids are named {twice[0]!r}. Use one Grid object for both "
-                    f"settings to vary them together, or {_RENAME}"
-                )
+    names = axis_names(found)
+    check_free(names.values(), RESERVED)
+    if names:
+        for pair in itertools.product(*(side.values() for side in sides.values())):
+            check_distinct([names[axis] for axis in axes_of(*pair, request.horizon)])
 
     coords = {name: np.array(list(sides[name])) for name in request.listed}
     places: dict[Grid, list[int]] = {}
-    for name in dict.fromkeys(names[grid.axis] for _, grid in found):
+    for name in dict.fromkeys(names.values()):
         axes = [axis for axis in names if names[axis] == name]
         coords[name], joined = _joined(name, axes)
         places |= zip(axes, joined)
     return Dimensions(coords, names, places)
+
+
+def axis_names(found: list[tuple[str, Grid]]) -> dict[Grid, str]:
+    """Each grid's own name, or else that of the first setting that takes its values unmapped."""
+    names = {grid.axis: "" for _, grid in found}
+    for setting, grid in sorted(found, key=lambda pair: pair[1] is not pair[1].axis):
+        names[grid.axis] = names[grid.axis] or grid.name or setting
+    return names
+
+
+def check_distinct(names: list[str]) -> None:
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(
+            f"Two different grids are named {twice[0]!r}. Use one Grid object for both settings "
+            f"to vary them together, or {_RENAME}"
+        )
 
 
 def check_free(names: Iterable[str], taken: Iterable[str]) -> None:

@@ -46,7 +46,7 @@ def describe(value: Any) -> Any:
 def _checksum(array: np.ndarray) -> str:
     digest, step = hashlib.sha256(), max(1, 2**20 * len(array) // array.size)
     for start in range(0, len(array), step):
-        digest.update(np.ascontiguousarray(array[start : start + step], np.float64))
+        digest.update(np.ascontiguousarray(array[start : start + step], np.float64).data)
     return digest.hexdigest()
 
 
@@ -101,8 +101,8 @@ def _text(function: Any) -> str:
 
 def difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
     """In words, the first way in which two studies differ. Each maps names to plain data."""
-    for key in ours.keys() - {"code"}:
-        if found := _first_difference(ours[key], theirs.get(key), key):
+    for key in ours:
+        if key != "code" and (found := _first_difference(ours[key], theirs.get(key), key)):
             return found
     new, old = ours["code"], theirs["code"]
     judge = "programs" if new["versions"] == old["versions"] else "source"

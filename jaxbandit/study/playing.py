@@ -1,14 +1,16 @@
 """Playing one batch, a leg at a time, and what it yields."""
 
+import threading
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxbandit.core.random import seed_words
 from jaxbandit.engine.conformance import Audit
+from jaxbandit.engine.kernel import Kernel
 from jaxbandit.engine.program import Leg
 from jaxbandit.study.batches import Batch
 from jaxbandit.study.request import Request
@@ -23,7 +25,7 @@ class Standing(NamedTuple):
     """How far a batch has come. Later legs add to `curves` but change nothing in it."""
 
     done: int
-    state: list[jax.Array]
+    state: list[Any]
     curves: Arrays
     """By record: (checkpoint, [arm,] lane); if averaged, (checkpoint, [arm,] share, 2) with each
     share's mean and sum of squared deviations. Also each regret's `final_` value by lane."""
@@ -37,6 +39,7 @@ class Referee:
         self._seed = np.array(seed_words(request.seed), np.uint32)
         self._strides: dict[int, int] = {}
         self._placed: dict[tuple[int, int], jax.Array] = {}
+        self._lock = threading.Lock()
 
     def _stops(self, done: int) -> int:
         """How many checkpoints lie within the first `done` rounds."""
@@ -71,17 +74,20 @@ class Referee:
         kernel, group, runs = batch.kernel, batch.group, self.request.runs
         lanes = kernel.padded(np.arange(batch.lanes.start, batch.lanes.stop))
         cells, positions = np.divmod(lanes, group.runs_per_cell)
-        settings = []
-        for value, varies in zip(group.settings, group.program.varying_settings):
-            if varies:
-                value = value[..., cells]
-            elif value.ndim > 1:  # a table goes to the devices once
-                key = id(value), len(kernel.devices)
-                if key not in self._placed:
-                    self._placed[key] = jax.device_put(value, kernel.sharding())
-                value = self._placed[key]
-            settings.append(value)
+        settings = [
+            value[..., cells] if varies else self._shared(value, kernel)
+            for value, varies in zip(group.settings, group.program.varying_settings)
+        ]
         return settings, self._seed, (runs.start + runs.step * positions).astype(np.uint32)
+
+    def _shared(self, value: np.ndarray, kernel: Kernel) -> Any:
+        """A matrix may be a large table, so it goes to the devices once for the whole study."""
+        if value.ndim < 2:
+            return value
+        with self._lock:
+            if (key := (id(value), len(kernel.devices))) not in self._placed:
+                self._placed[key] = jax.device_put(value, kernel.sharding())
+            return self._placed[key]
 
     def _store(
         self, batch: Batch, curves: Arrays, readings: list[np.ndarray], slots: slice, count: int

@@ -11,7 +11,7 @@ from jaxbandit.core.pooling import Moments
 from jaxbandit.engine.rollout import in_units
 from jaxbandit.study.batches import Batch
 from jaxbandit.study.cells import Cell
-from jaxbandit.study.dimensions import Dimensions, check_free
+from jaxbandit.study.dimensions import RESERVED, Dimensions, check_free
 from jaxbandit.study.memory import check_fits
 from jaxbandit.study.playing import Arrays
 from jaxbandit.study.request import Request
@@ -63,12 +63,14 @@ class Results:
             if record.unit == "regret":
                 self._declare(f"final_{record.name}", "run")
         self._declare("bound")
+        has_horizons = len({cell.arena.game.horizon for cell in cells}) > 1
         for cell in cells:
-            self["bound"][cell.index] = cell.bound
-            for name, value in cell.match.learner.used().items():
+            self["bound"][cell.at] = cell.bound
+            horizon = {"horizon": cell.arena.game.horizon} if has_horizons else {}
+            for name, value in (cell.match.learner.used() | horizon).items():
                 if f"{name}_used" not in self.variables:
                     self._declare(f"{name}_used")
-                self[f"{name}_used"][cell.index] = value
+                self[f"{name}_used"][cell.at] = value
 
         self._lock, self._turn = threading.Lock(), 0
         self._waiting: dict[int, tuple[Batch, Arrays]] = {}
@@ -76,7 +78,7 @@ class Results:
 
     def _declare(self, name: str, *dims: str) -> None:
         check_free([name], self.grid)
-        if name in self.variables or name in ("learner", "environment", "run", "t", "arm"):
+        if name in self.variables or name in RESERVED:
             raise ValueError(f"The result already has a {name!r}; give the record another name")
         dims = (*self.grid, *dims)
         self.variables[name] = dims, np.full([len(self.coords[dim]) for dim in dims], np.nan)
@@ -92,12 +94,10 @@ class Results:
                 curve, final = curves[record.name], f"final_{record.name}"
                 if record.unit == "regret":
                     values = (curves[final] if self.request.average else curve[-1])[share.lanes]
-                    self[final][*cell.index, runs] = self._scaled(record, cell, values)
+                    self[final][*cell.at, runs] = self._scaled(record, cell, values)
                 if not self.request.average:
                     values = np.moveaxis(curve[..., share.lanes], -1, 0)
-                    self._put(
-                        record.name, (*cell.index, runs), self._scaled(record, cell, values), 1
-                    )
+                    self._put(record.name, (*cell.at, runs), self._scaled(record, cell, values), 1)
         if self.request.average:
             # Floating-point pooling depends on the order, so batches wait for their turn.
             with self._lock:
@@ -131,8 +131,8 @@ class Results:
                     self._pools[id(cell), record.name] = moments
                     continue
                 span = cell.arena.given.units()[1] if record.unit else 1
-                self._put(record.name, cell.index, self._scaled(record, cell, moments.mean), 0)
-                self._put(f"{record.name}_std", cell.index, span * moments.std, 0)
+                self._put(record.name, cell.at, self._scaled(record, cell, moments.mean), 0)
+                self._put(f"{record.name}_std", cell.at, span * moments.std, 0)
 
     def dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
         return xr.Dataset(self.variables, self.coords, attrs)

@@ -35,6 +35,7 @@ from jaxbandit.study.playing import Arrays, Referee
 from jaxbandit.study.request import Request, checked_request, count_checkpoints, rounds_to_record
 from jaxbandit.study.results import Results, check_result_fits
 from jaxbandit.study.resuming import Resumption
+from jaxbandit.study.theory import theory_values
 from jaxbandit.study.workers import Crew, device_name, worker_count
 
 _CELL_BYTES = 4000  # of Python objects
@@ -133,9 +134,12 @@ def _simulate(request: Request, earlier: Resumption | None, progress: bool | Non
         for number, curves in hosts.exchanged(own):
             results.add(batches[number], curves)
 
-    as_json = {"settings": study["settings"], "code": study["code"], "history": history}
+    games = {cell.arena.game for cell in cells}
+    theory = {name: theory_values(x, games, dimensions) for name, x in request.learners.items()}
+    as_json = {key: study[key] for key in ("settings", "code")}
+    as_json |= {"theory": theory, "history": history}
     attrs = {name: json.dumps(value, ensure_ascii=False) for name, value in as_json.items()}
-    return results.dataset(attrs | {"seed": request.seed} | machine)
+    return results.dataset(attrs | {"seed": request.seed, "horizon": int(rounds[-1])} | machine)
 
 
 def _cells_and_rounds(request: Request, dimensions: Dimensions) -> tuple[list[Cell], np.ndarray]:
@@ -173,7 +177,7 @@ def _study(
     request: Request, dimensions: Dimensions, groups: list[Group], rounds: np.ndarray
 ) -> dict[str, Any]:
     """All that decides the result, as plain data."""
-    sides = {"learners": request.learners, "environments": request.environments}
+    sides: dict[str, Any] = {"learners": request.learners, "environments": request.environments}
     grids = {
         side: {
             name: [dimensions.names[a] for a in axes_of(item, request.horizon)]

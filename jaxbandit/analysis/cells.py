@@ -1,0 +1,119 @@
+"""Reading a result cell by cell, with each cell once and only the cells that ran."""
+
+import itertools
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jaxbandit.core.checks import check_choice, check_type
+
+SIDES = ("learner", "environment")
+
+
+class Place(NamedTuple):
+    """A cell of a result."""
+
+    labels: dict[str, Any]
+    """Its coordinates, along the dimensions that it has."""
+    at: dict[str, int]
+    """Its position along all dimensions of the grid."""
+
+    def of(self, values: xr.DataArray) -> np.ndarray:
+        index = tuple(self.at.get(str(dim), slice(None)) for dim in values.dims)
+        return values.values[*index, ...]
+
+
+def grid_dims(result: xr.Dataset | xr.DataArray) -> list[str]:
+    source = result if isinstance(result, xr.DataArray) else result["final_regret"]
+    return [str(dim) for dim in source.dims if dim not in ("run", "t", "arm")]
+
+
+def check_metric(result: xr.Dataset, metric: str) -> None:
+    check_type("result", result, xr.Dataset, "the Dataset that simulate returned")
+    finals = [name for name in map(str, result) if name.startswith("final_")]
+    recorded = [name.removeprefix("final_") for name in finals]
+    check_choice("metric (one of the recorded regrets)", metric, recorded)
+
+
+def by_run(result: xr.Dataset, metric: str, t: int | None = None) -> xr.DataArray:
+    """Each run's value after round `t`, by default the last, with the runs along the last axis."""
+    check_metric(result, metric)
+    if t is None or (horizons(result) == t).all():
+        return result[f"final_{metric}"].transpose(..., "run")
+    if "run" not in result[metric].dims:
+        raise ValueError(f"t={t} needs each run's curve, which average=True does not keep")
+    return at_round(result[metric], t).transpose(..., "run")
+
+
+def at_round(curve: xr.DataArray, t: int) -> xr.DataArray:
+    rounds = curve["t"].values
+    if t not in rounds:
+        nearest = rounds[np.abs(rounds - t).argmin()]
+        raise ValueError(f"t must be a checkpoint, got {t}; the nearest is {nearest}")
+    return curve.sel(t=t, drop=True)
+
+
+def horizons(result: xr.Dataset) -> xr.DataArray:
+    if "horizon_used" in result:
+        return result["horizon_used"]
+    return xr.DataArray(result.attrs.get("horizon", result["t"].max().item()))
+
+
+def attribute(result: xr.Dataset, name: str) -> Any:
+    """An attribute that is stored as JSON, or None."""
+    return json.loads(str(result.attrs.get(name, "null")))
+
+
+def side_name(result: xr.Dataset, side: str, labels: dict[str, Any]) -> str:
+    """The name of a cell's learner or environment, also where it is not a dimension."""
+    if side in labels:
+        return labels[side]
+    if side in result.coords:
+        return str(result[side].item())
+    return next(iter((attribute(result, "settings") or {}).get(f"{side}s", ())), side)
+
+
+def places(result: xr.Dataset, ran: xr.DataArray, also: str | None = None) -> list[Place]:
+    """The cells where `ran` is true; `also` names a learner whose grids count for all."""
+    dims, settings = grid_dims(ran), attribute(result, "settings") or {}
+    grids = settings.get("grids", {})
+    known = {dim for side in grids.values() for own in side.values() for dim in own}
+    coords = {dim: ran[dim].values.tolist() for dim in dims}
+    sides = [dim for dim in dims if dim in SIDES]
+    found = []
+    for outer in itertools.product(*(range(len(coords[side])) for side in sides)):
+        labels = {side: coords[side][i] for side, i in zip(sides, outer)}
+        owners = [(side, side_name(result, side, labels)) for side in SIDES]
+        owners += [("learner", also)] if also else []
+        has = {dim for side, name in owners for dim in grids.get(f"{side}s", {}).get(name, known)}
+        own = [dim for dim in dims if dim not in SIDES and (dim in has or dim not in known)]
+        for inner in itertools.product(*(range(len(coords[dim])) for dim in own)):
+            index = dict(zip([*sides, *own], outer + inner))
+            place = Place(
+                {d: coords[d][i] for d, i in index.items()}, dict.fromkeys(dims, 0) | index
+            )
+            if place.of(ran):
+                found.append(place)
+    return found
+
+
+def table(
+    result: xr.Dataset, columns: xr.Dataset, cells: list[Place], metric: str, t: int | None = None
+) -> pd.DataFrame:
+    """A row for each cell, with NaN in its index along the dimensions that it lacks."""
+    dims = list(cells[0].at) if cells else []
+    labels = [[cell.labels.get(dim, np.nan) for cell in cells] for dim in dims]
+    if len(dims) > 1:
+        index = pd.MultiIndex.from_arrays(labels, names=dims)
+    elif dims:
+        index = pd.Index(labels[0], name=dims[0])
+    else:
+        index = pd.Index([side_name(result, "learner", {})] * len(cells), name="learner")
+    rows = {name: [cell.of(column)[()] for cell in cells] for name, column in columns.items()}
+    frame = pd.DataFrame(rows, index)
+    frame.columns.name = metric if t is None else f"{metric} at t={t}"
+    frame.attrs.update(metric=metric, t=t)
+    return frame

@@ -1,0 +1,78 @@
+"""Each theorem of the lectures beside a simulation of it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from jaxbandit.analysis.statistics import growth, summary
+from jaxbandit.core.grid import Grid
+from jaxbandit.core.protocols import Learner
+from jaxbandit.environments.coins import Gap
+from jaxbandit.learners.blocking import BanditBlocked, Blocked, PSim
+from jaxbandit.learners.exp3 import Exp3
+from jaxbandit.learners.hedge import FTRL, Hedge
+from jaxbandit.study.simulate import simulate
+
+ARMS = 4
+HORIZONS = (2**11, 2**13, 2**15, 2**17)
+
+
+class Theorem(NamedTuple):
+    learner: Learner
+    exponent: float
+    gap: Callable[[int], float]
+    """The best coin's lead at each horizon, on an instance that shows the exponent."""
+
+
+def _barely_learnable(horizon: int) -> float:
+    return 8 / horizon**0.5
+
+
+def _wide(horizon: int) -> float:
+    """Here exploring costs the most, and that sets the order of the learners that force it."""
+    return 0.9
+
+
+THEOREMS = {
+    "Hedge": Theorem(Hedge(), 1 / 2, _barely_learnable),
+    "Hedge, anytime": Theorem(Hedge("anytime"), 1 / 2, _barely_learnable),
+    "Entropic FTRL": Theorem(FTRL(), 1 / 2, _barely_learnable),
+    "Blocking, B=16": Theorem(Blocked(block=16), 1 / 2, _barely_learnable),
+    "Bandit blocking": Theorem(BanditBlocked(), 2 / 3, _wide),
+    "PSim": Theorem(PSim(), 2 / 3, _wide),
+    "EXP3": Theorem(Exp3(), 1 / 2, _barely_learnable),
+    "EXP3, Theorem 13": Theorem(Exp3(tuning="sqrt"), 1 / 2, _barely_learnable),
+    "EXP3, Theorem 10": Theorem(Exp3(tuning="fourth-root"), 3 / 4, _wide),
+}
+
+
+def verify(runs: int = 1000, seed: int = 0) -> tuple[pd.DataFrame, xr.Dataset]:
+    """A row for each theorem, at the longest horizon, and the simulations behind them.
+
+    `holds` is false if at any horizon the whole 95% interval lies above the bound.
+    """
+    horizons, results = Grid(HORIZONS), []
+    for name, theorem in THEOREMS.items():
+        gaps = horizons.map(theorem.gap)
+        environment = Gap(ARMS, gaps, base=gaps.map(lambda gap: (1 + gap) / 2))
+        result = simulate(
+            {name: theorem.learner},
+            environment,
+            horizon=horizons,
+            runs=runs,
+            seed=seed,
+            checkpoints=1,
+        )
+        results.append(result[["regret", "final_regret", "bound", "horizon_used"]].drop_attrs())
+    result = xr.concat(results, "learner", join="exact")
+    cells = summary(result)
+    rows = cells.xs(HORIZONS[-1], level="horizon")[["bound", "mean", "ci_low", "ci_high"]]
+    holds = (cells["ci_low"] <= cells["bound"]).groupby("learner").sum() == len(HORIZONS)
+    rows = rows.reindex(list(THEOREMS)).assign(
+        exponent=growth(result)["exponent"],
+        theory=[theorem.exponent for theorem in THEOREMS.values()],
+        holds=holds,
+    )
+    return rows.fillna({"holds": False}), result

@@ -1,0 +1,41 @@
+"""The built-in classes that a study file or a flag can name."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jaxbandit as jb
+
+_BASES = {
+    "Learner", "BanditLearner", "FullInformationLearner", "Environment", "Coins", "Record",
+    "Regularizer", "Curve",
+}  # fmt: skip
+
+
+def classes(*kinds: type) -> dict[str, type]:
+    found = {name: getattr(jb, name) for name in jb.__all__ if name[0].isupper()}  # type: ignore[attr-defined]
+    return {
+        name: cls for name, cls in found.items() if name not in _BASES and issubclass(cls, kinds)
+    }
+
+
+def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    found = inspect.signature(function).parameters
+    return {name: p for name, p in found.items() if p.kind != p.VAR_POSITIONAL and name != "self"}
+
+
+def listing() -> str:
+    lines = []
+    for title, kind in (("Learners", jb.Learner), ("Environments", jb.Environment)):
+        lines.append(f"{title}:")
+        for name, cls in classes(kind).items():
+            settings = ", ".join(
+                key if p.default is p.empty else f"{key}={p.default!r}"
+                for key, p in parameters(cls).items()
+            )
+            lines += [
+                f"  {name}({settings})",
+                f"      {inspect.cleandoc(cls.__doc__ or '').splitlines()[0]}",
+            ]
+        lines.append("")
+    return "\n".join(lines).rstrip()

@@ -1,0 +1,216 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import jaxbandit as jb
+
+app = typer.Typer(
+    help="Monte Carlo regret studies of online learners.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace another study's result.")]
+
+
+@app.command()
+def run(
+    study: Annotated[
+        Path | None, Argument(help="A study file in TOML.", metavar="[STUDY.toml]")
+    ] = None,
+    losses: Annotated[Path | None, Option(help="A table of losses: CSV, TSV or .npy.")] = None,
+    rewards: Annotated[Path | None, Option(help="A table of rewards.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The folder to write to; by default results/NAME.")
+    ] = None,
+    learner: Annotated[
+        list[str] | None, Option(help="A name, or a call such as 'Exp3(eta=0.1)'. Repeatable.")
+    ] = None,
+    horizon: Annotated[str | None, Option(help="The rounds in a run.", metavar="T")] = None,
+    runs: Annotated[
+        str | None, Option(help="How many, or START:STOP for a part.", metavar="N")
+    ] = None,
+    seed: Annotated[int | None, Option(help="From 0 to 2^64 - 1.")] = None,
+    overwrite: Overwrite = False,
+    value_range: Annotated[
+        tuple[float, float] | None,
+        Option(help="Table: the least and greatest possible value.", metavar="LOW HIGH"),
+    ] = None,
+    header: Annotated[bool | None, Option(help="Table: whether a row names the arms.")] = None,
+    index: Annotated[bool | None, Option(help="Table: whether column 0 labels the rows.")] = None,
+    columns: Annotated[
+        str | None, Option(help="Table: names or positions to keep, with commas.")
+    ] = None,
+    transpose: Annotated[
+        bool | None, Option("--transpose", help="Table: it has a row for each arm.")
+    ] = None,
+    skip: Annotated[int | None, Option(help="Table: lines to pass over first.")] = None,
+    separator: Annotated[str | None, Option(help="Table: the character between cells.")] = None,
+    decimal: Annotated[str | None, Option(help="Table: the decimal mark.")] = None,
+    encoding: Annotated[
+        str | None, Option(help="Table: the text's encoding, if not UTF-8.")
+    ] = None,
+) -> None:
+    """Run a study, and write result.nc, summary.csv and regret.png.
+
+    With no study file it runs the lectures' learners side by side. Flags override the file.
+    If it is stopped, the same command carries on.
+    """
+    from jaxbandit.cli import reports, running
+    from jaxbandit.cli.study_files import read_study
+
+    kept = columns and [int(x) if x.strip().isdecimal() else x.strip() for x in columns.split(",")]
+    reading = _given(
+        value_range=value_range, header=header, index=index, columns=kept, transpose=transpose,
+        skip=skip, separator=separator, decimal=decimal, encoding=encoding,
+    )  # fmt: skip
+    if losses and rewards:
+        raise ValueError("Give --losses or --rewards, not both")
+    if reading and not (losses or rewards):
+        raise ValueError(
+            f"--{next(iter(reading)).replace('_', '-')} goes with --losses or --rewards"
+        )
+    if study and study.suffix.lower() in (".csv", ".tsv", ".npy"):
+        raise ValueError(f"Say what the table holds: --losses {study} or --rewards {study}")
+
+    settings = read_study(study) if study else {} if losses or rewards else running.built_in_study()
+    settings.setdefault("learners", running.lecture_learners())
+    if losses or rewards:
+        settings["environment"] = running.read_table(losses=losses, rewards=rewards, **reading)
+    if "environment" not in settings:
+        raise ValueError(f"{study} has no [environment]; add one, or pass --losses or --rewards")
+    settings |= _given(
+        learners=running.chosen_learners(learner, settings["learners"]) if learner else None,
+        horizon=None if horizon is None else running.whole_number("horizon", horizon),
+        runs=None if runs is None else running.runs_of(runs),
+        seed=seed,
+    )
+    folder = out or Path("results", (losses or rewards or study or Path("lectures")).stem)
+    result = running.simulate_into(folder, settings, overwrite)
+    print(reports.describe_run(settings["environment"], result))
+    print(reports.write_report(result, folder))
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@app.command("list")
+def list_() -> None:
+    """List the learners and environments, with their settings."""
+    from jaxbandit.cli.catalogue import listing
+
+    print(listing())
+
+
+class Kind(StrEnum):
+    regret = "regret"
+    sweep = "sweep"
+    distribution = "distribution"
+    probs = "probs"
+    scaling = "scaling"
+
+
+@app.command()
+def plot(
+    result: Annotated[Path, Argument(help="A saved result, or its folder.")],
+    kind: Annotated[Kind, Option(help="Which figure.")] = Kind.regret,
+    out: Annotated[
+        Path | None, Option(help="A PNG, PDF or SVG; by default KIND.png beside it.")
+    ] = None,
+    metric: Annotated[str | None, Option(help="Any recorded regret.")] = None,
+    learner: Annotated[list[str] | None, Option(help="Show only this one. Repeatable.")] = None,
+    over: Annotated[
+        list[str] | None, Option(help="For a sweep: its grid. Twice for a heat map.")
+    ] = None,
+    band: Annotated[str | None, Option(help="'interval' or 'quantile'.")] = None,
+    bounds: Annotated[bool | None, Option(help="Whether to show the bounds.")] = None,
+    logx: Annotated[bool | None, Option("--logx", help="A logarithmic x axis.")] = None,
+    logy: Annotated[bool | None, Option("--logy", help="A logarithmic y axis.")] = None,
+) -> None:
+    """Draw a figure from a saved result."""
+    from jaxbandit.cli import reports
+    from jaxbandit.cli.catalogue import parameters
+    from jaxbandit.core.checks import check_choice
+
+    draw, data = getattr(jb.plot, kind), reports.load_result(result)
+    options = _given(
+        metric=metric, over=over or None, band=band, bounds=bounds, logx=logx, logy=logy
+    )
+    if unknown := options.keys() - parameters(draw):
+        raise ValueError(f"--{unknown.pop()} does not apply to --kind {kind}")
+    if learner and "learner" in data.dims:
+        for name in learner:
+            check_choice("--learner", name, data["learner"].values.tolist())
+        data = data.sel(learner=learner)
+    out = out or (result if result.is_dir() else result.parent) / f"{kind}.png"
+    out = out / f"{kind}.png" if out.is_dir() or not out.suffix else out
+    reports.save_figure(draw, data, out, **options)
+    print(f"Wrote {out}")
+
+
+@app.command()
+def merge(
+    parts: Annotated[list[Path], Argument(help="Saved results, or their folders.")],
+    out: Annotated[Path, Option(help="The folder to write to, or a file ending in .nc.")] = Path(
+        "results", "merged"
+    ),
+    overwrite: Overwrite = False,
+) -> None:
+    """Join the parts of a study that was run with --runs START:STOP."""
+    from jaxbandit.cli import reports, running
+
+    merged = jb.merge(map(reports.load_result, parts))
+    if not overwrite:
+        running.check_unused(out)
+    runs = merged["run"].values
+    if out.suffix == ".nc":
+        jb.save(merged, out)
+    print(f"{len(runs):,} runs, from {runs[0]} to {runs[-1]}, in {len(parts)} parts")
+    print(f"Wrote {out}" if out.suffix == ".nc" else reports.write_report(merged, out))
+
+
+@app.command()
+def verify(
+    out: Annotated[Path | None, Option(help="A folder for verify.csv and verify.png.")] = None,
+    runs: Annotated[int, Option(help="Runs at each horizon.", min=2)] = 1000,
+    seed: Annotated[int, Option(help="From 0 to 2^64 - 1.")] = 0,
+) -> None:
+    """Check each theorem of the lectures against its simulation.
+
+    Fails if a 95% interval lies above its bound.
+    """
+    from jaxbandit.analysis import theorems
+    from jaxbandit.cli import reports
+
+    table, result = theorems.verify(runs, seed)
+    print(f"Pseudo-regret: {theorems.ARMS} coins, {theorems.HORIZONS[-1]:,} rounds, {runs:,} runs")
+    print(reports.as_text(table))
+    if out:
+        jb.save_csv(table, out / "verify.csv")
+        reports.save_figure(jb.plot.scaling, result, out / "verify.png")
+        print(f"Wrote verify.csv, verify.png in {out}")
+    if not table["holds"].all():
+        raise ValueError(
+            f"Regret lies above the bound for: {'; '.join(table.index[~table['holds']])}"
+        )
+
+
+def main() -> None:
+    """A mistake is one message on standard error, never a traceback."""
+    try:
+        app()
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
+        )
+    except (ValueError, TypeError, MemoryError) as error:
+        sys.exit(f"Error: {str(error) or 'out of memory'}")

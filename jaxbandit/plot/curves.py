@@ -1,0 +1,126 @@
+"""Figures over time."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from jaxbandit.analysis.cells import by_run, horizons, places
+from jaxbandit.analysis.statistics import interval, moments
+from jaxbandit.core.checks import check_choice
+from jaxbandit.plot import style
+
+_MOST_POINTS = 2000  # more would not show at any printed size
+
+
+def regret(
+    result: xr.Dataset,
+    *,
+    metric: str = "regret",
+    band: str | None = "interval",
+    bounds: bool = True,
+    logx: bool = False,
+    logy: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Mean regret against time, a curve for each cell.
+
+    Args:
+        result: from `simulate`.
+        metric: any recorded regret.
+        band: "interval" for the mean's 95% interval, "quantile" for the middle 90% of the
+            runs, or None.
+        bounds: whether to mark each theorem's bound, which is for the horizon.
+        logx: a logarithmic time axis.
+        logy: a logarithmic regret axis, which hides regret below 0.
+        ax: where to draw; by default a new figure.
+    """
+    final = by_run(result, metric).mean("run", skipna=False)
+    check_choice("band", band, ["interval", "quantile", None])
+    if band == "quantile" and "run" not in result[metric].dims:
+        raise ValueError(
+            'band="quantile" needs each run\'s curve, which average=True does not keep'
+        )
+    result, runs, ax = _thinned(result, logx), result.sizes["run"], style.axes(ax)
+    band, t = band if runs > 1 else None, result["t"].values
+    drawn = style.series(result, places(result, final.notnull()), final)
+    entries: list[tuple[Any, str]] = []
+    has_bounds = False
+    for one in drawn:
+        cell = result.isel(one.place.at)
+        curve = cell[metric]
+        mean, std = moments(curve) if "run" in curve.dims else (curve, cell[f"{metric}_std"])
+        (line,) = ax.plot(t, mean, marker="o" if len(t) == 1 else "", **one.line)
+        if one.label is None:
+            continue
+        entries.append((line, one.label))
+        if band == "interval":
+            edges = interval(mean.values, std.values, runs)
+            low, high = edges["ci_low"], edges["ci_high"]
+        elif band == "quantile":
+            low, high = np.quantile(curve.values, [0.05, 0.95], axis=curve.dims.index("run"))
+        if band:
+            ax.fill_between(t, low, high, color=one.colour, alpha=0.2, linewidth=0)
+        if bounds and metric == "regret" and np.isfinite(bound := cell["bound"].item()):
+            end, has_bounds = horizons(cell).item(), True
+            ax.plot([0.85 * end, end], [bound, bound], color=one.colour, linestyle=":", linewidth=2)
+    if band:
+        text = "95% interval of the mean" if band == "interval" else "5% to 95% quantiles of runs"
+        entries.append((Patch(color="0.4", alpha=0.2, linewidth=0), text))
+    if has_bounds:
+        entries.append((style.key(linestyle=":", linewidth=2), "bound at the horizon"))
+    style.legend(ax, entries, drawn)
+    style.label_axes(
+        ax, "round", f"{style.metric_name(metric)}, mean of {runs:,} run{'s' * (runs > 1)}"
+    )
+    ax.set(xscale="log" if logx else "linear", yscale="log" if logy else "linear")
+    return ax
+
+
+def _thinned(result: xr.Dataset, logx: bool) -> xr.Dataset:
+    if (count := result.sizes["t"]) <= _MOST_POINTS:
+        return result
+    spaced = (np.geomspace if logx else np.linspace)(1, count, _MOST_POINTS)
+    return result.isel(t=np.unique(spaced.round().astype(int)) - 1)
+
+
+def probs(result: xr.Dataset, *, run: int | None = None, ax: Axes | None = None) -> Axes:
+    """Each arm's probability against time, for one cell: lines, or a heat map for many arms.
+
+    Args:
+        result: from `simulate` with `record=["probs"]`; pick a cell with `result.sel(...)`.
+        run: the run to show; by default the mean over runs.
+        ax: where to draw; by default a new figure.
+    """
+    cells = places(result, by_run(result, "regret").notnull().any("run"))
+    if "probs" not in result:
+        raise ValueError('plot.probs needs a result of simulate(..., record=["probs"])')
+    if len(cells) != 1:
+        example = ", ".join(f"{name}={value!r}" for name, value in cells[0].labels.items())
+        raise ValueError(f"plot.probs shows one cell, not {len(cells)}: pass result.sel({example})")
+    values = _thinned(result, False)["probs"].isel(cells[0].at)
+    if run is not None:
+        if "run" not in values.dims or run not in values["run"]:
+            raise ValueError(f"The result has no curve for run {run}")
+        values = values.sel(run=run)
+    elif "run" in values.dims:
+        values = values.mean("run", skipna=False)
+    values, ax = values.dropna("arm", how="all").transpose("arm", "t"), style.axes(ax)
+    names = [x if isinstance(x, str) else f"arm {x}" for x in values["arm"].values.tolist()]
+    what = "mean probability" if run is None else f"probability in run {run}"
+    if len(names) <= len(style.COLOURS):
+        lines = [ax.plot(values["t"], row, color=c)[0] for row, c in zip(values, style.COLOURS)]
+        style.legend(ax, list(zip(lines, names)))
+        style.label_axes(ax, "round", what)
+        ax.set_ylim(-0.02, 1.02)
+    else:
+        arms = np.arange(len(names))
+        mesh = ax.pcolormesh(values["t"], arms, values, vmin=0, cmap="viridis", rasterized=True)
+        ax.figure.colorbar(mesh, ax=ax, label=what)
+        step = -(-len(names) // 30)
+        ax.set_yticks(arms[::step], names[::step], parse_math=False, fontsize="small")
+        style.label_axes(ax, "round", "")
+    ax.set_title(style.label_of(result, cells[0].labels), parse_math=False)
+    return ax
