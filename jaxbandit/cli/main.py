@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -206,6 +207,8 @@ def verify(
 
 def main() -> None:
     """A mistake is one message on standard error, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no Greek letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except OSError as error:

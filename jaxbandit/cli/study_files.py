@@ -140,7 +140,7 @@ def _schedule(table: dict[str, Any]) -> Any:
 
 
 def read_learner(text: str) -> Any:
-    """A learner from its name, or from a call such as `Exp3(eta=0.1)`, which is parsed and not run."""
+    """A learner from its name, or from a call such as `Exp3(eta=0.1)`, parsed and not run."""
     known = classes(*_SETTING_KINDS) | {"Grid": jb.Grid}
     spellings = {name.lower(): name for name in known}
 

@@ -8,6 +8,11 @@ import numpy as np
 from jax import Array
 
 
+def float_limits() -> Any:
+    """Of the precision in force; `jnp.finfo(float)` describes float64 even where it is off."""
+    return jnp.finfo(jnp.result_type(float))
+
+
 def is_arm(arm: Array, arms: int) -> Array:
     """A mask of one arm; all false for a number that is no arm's."""
     return jnp.arange(arms, dtype=jnp.int32) == arm

@@ -1,10 +1,10 @@
 """`Grid`, a setting that takes several values, and how to find and fill grids in settings."""
 
-import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -32,14 +32,19 @@ class Grid:
         self.axis = self  # the grid whose values label the dimension
         if not self.values:
             raise ValueError("Grid needs at least one value")
-        if grids_in(self.values):
+        if grids_in(self.objects):
             raise ValueError("A Grid's values cannot hold another Grid; list the cases instead")
 
-    def map(self, function: Callable[[Any], Any]) -> Self:
+    def map(self, function: Callable[[Any], Any]) -> "Grid":
         """A grid of `function(value)` along the same dimension, to tie two settings."""
-        tied = copy.copy(self)
-        tied.values = _plain(map(function, self.values))
+        tied = Grid(map(function, self.values), self.name)
+        tied.axis = self.axis
         return tied
+
+    @functools.cached_property
+    def objects(self) -> list[Any]:
+        """The values that are not plain numbers, and so may hold settings of their own."""
+        return [value for value in self.values if type(value) not in (int, float)]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -63,7 +68,7 @@ def walk(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         for field in dataclasses.fields(value):
             yield from walk(getattr(value, field.name), field.name)
     elif isinstance(value, list | tuple | Grid):
-        for item in value.values if isinstance(value, Grid) else value:
+        for item in value.objects if isinstance(value, Grid) else value:
             yield from walk(item, name)
 
 

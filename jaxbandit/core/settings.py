@@ -11,6 +11,8 @@ import numpy as np
 
 from jaxbandit.core.grid import filled, grids_in, replaced, walk
 
+_CHECKED_AT_ONCE = 100  # of a grid's values; a study checks them all before it starts
+
 Setting = Any
 """A number or array; a `Grid` of them before a study, a tracer inside one."""
 
@@ -23,7 +25,7 @@ class Settings(eqx.Module):
         if not axes:
             self.validate()
         for axis in axes:
-            for position in range(len(axis)):
+            for position in range(min(len(axis), _CHECKED_AT_ONCE)):
                 filled(self, {axis: position})
 
     def validate(self) -> None:

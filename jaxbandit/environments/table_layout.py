@@ -213,7 +213,8 @@ def _looks_like_index(column: list[str], cells: list[list[str]]) -> bool:
     if len(cells) == 1 or len(column) < 2 or not _counts(column):
         return False
     # In a table of whole numbers, two rows that start with 0 and 1 are no sign of anything.
-    return len(column) > 2 or not all(cell.isdecimal() for other in cells for cell in other)
+    numbers = [cell for other in cells for cell in other if is_number(cell)]
+    return len(column) > 2 or not all(map(str.isdecimal, numbers))
 
 
 def _chosen(columns: Sequence[str | int], names: list[str] | None, width: int) -> list[int]:

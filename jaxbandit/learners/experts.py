@@ -9,7 +9,7 @@ from jax import Array
 from scipy.special import xlog1py, xlogy
 
 from jaxbandit.core import random
-from jaxbandit.core.arrays import on_minimum
+from jaxbandit.core.arrays import float_limits, on_minimum
 from jaxbandit.core.checks import check_count, check_number
 from jaxbandit.core.protocols import Adversary, Feedback, Game, Learner, State
 from jaxbandit.core.settings import Setting, is_traced, namespace
@@ -166,7 +166,7 @@ class FixedShare(Leader):
         # Adding to −ln p keeps the small steps that multiplying p would round away. Beyond the
         # cap an arm's weight is all share, whatever its loss.
         step = jnp.minimum(self.eta * (feedback.losses - jnp.min(feedback.losses)), 200)
-        alpha = jnp.clip(self.alpha, jnp.finfo(float).tiny, 1 - jnp.finfo(float).eps)
+        alpha = jnp.clip(self.alpha, float_limits().tiny, 1 - float_limits().eps)
         share = jnp.log(alpha / (1 - alpha)) - math.log(len(step))
         lift = jax.nn.softplus(share - jax.nn.log_softmax(-(state.value + step)))
         return state.add(jnp.where(self.alpha > 0, step - lift, feedback.losses))

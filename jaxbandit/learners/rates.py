@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit.core.arrays import float_limits
 from jaxbandit.core.checks import check_choice, check_number
 from jaxbandit.core.settings import Setting, is_traced
 
@@ -28,7 +29,7 @@ class Rate(eqx.Module):
             return self.size
         if isinstance(self.course, str):
             return self.size / jnp.sqrt(t.astype(float))
-        return jnp.minimum(self.size * self.course(t - 1), jnp.finfo(float).max)
+        return jnp.minimum(self.size * self.course(t - 1), float_limits().max)
 
     @property
     def constant(self) -> Setting:

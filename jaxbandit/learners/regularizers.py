@@ -63,7 +63,7 @@ class Entropy(Regularizer):
         if self.prior is None:
             return math.log(arms)
         prior = as_array(self.prior)
-        return np.log(prior.sum() / prior.min())
+        return math.log(prior.sum() / prior.min()) if prior.min() else math.inf
 
 
 class Tsallis(Regularizer):

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core import random
-from jaxbandit.core.arrays import is_arm, mixed, on_minimum
+from jaxbandit.core.arrays import float_limits, is_arm, mixed, on_minimum
 from jaxbandit.core.checks import check_count, check_number
 from jaxbandit.core.protocols import Adversary, BanditLearner, Feedback, Game, Learner, State
 from jaxbandit.core.settings import Setting, namespace
@@ -101,14 +101,14 @@ def kl_lower_limit(mean: Array, budget: Array) -> Array:
     With y = mean·e^(−s) the divergence is convex and rising in s, so Newton's method descends
     to the root from any s above it. Three lower bounds on kl each give such a start.
     """
-    tiny = jnp.finfo(float).eps
+    tiny = float_limits().eps
     m = jnp.clip(mean, tiny, 1 - tiny)
     drop = jnp.minimum(jnp.sqrt(2 * m * budget), budget + jnp.sqrt(budget * (budget + 2 - 2 * m)))
     s = jnp.minimum(-jnp.log1p(-jnp.minimum(drop / m, 1)), (budget - (1 - m) * jnp.log1p(-m)) / m)
     for _ in range(6 if s.dtype == jnp.float64 else 4):
         drop = -m * jnp.expm1(-s)
         excess = m * s - (1 - m) * jnp.log1p(drop / (1 - m)) - budget
-        s -= excess * (1 - m + drop) / jnp.maximum(drop, tiny)
+        s = jnp.maximum(s - excess * (1 - m + drop) / jnp.maximum(drop, tiny), 0)
     return mean * jnp.exp(-s)
 
 

@@ -1,8 +1,10 @@
 """Results as netCDF files, which plain xarray opens too."""
 
 import hashlib
+import io
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -25,9 +27,32 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
         for name, variable in result.variables.items()
         if variable.ndim and variable.size and variable.dtype.kind in "iuf"
     }
-    # Through a file object, so that a full disk is an OSError and not a crash inside HDF5.
-    with replacing(Path(path).expanduser()) as temporary, temporary.open("w+b") as file:
+    with replacing(Path(path).expanduser()) as temporary, _DeferringFile(temporary, "w+") as file:
         marked.to_netcdf(file, engine="h5netcdf", encoding=encoding)
+
+
+class _DeferringFile(io.FileIO):
+    """Raises a failed write only on closing. HDF5 answers one by crashing the interpreter."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        return size or 0 if self.error else super().truncate(size)
+
+    def close(self) -> None:
+        super().close()
+        if error := self.error:
+            self.error = None
+            raise error
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _NEGLIGIBLE = 2**26
 
 
@@ -15,8 +15,7 @@ def available_bytes() -> int:
 
 
 def _cgroup_room() -> Iterator[int]:
-    membership = Path("/proc/self/cgroup")
-    for line in membership.read_text().splitlines() if membership.exists() else ():
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
         if controllers == "":
             root, limit_file, held = CGROUP, "memory.max", "anon"

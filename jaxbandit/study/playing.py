@@ -70,7 +70,7 @@ class Referee:
             done = end
             yield Standing(done, state, curves)
 
-    def _inputs(self, batch: Batch) -> tuple[list[jax.Array], np.ndarray, np.ndarray]:
+    def _inputs(self, batch: Batch) -> tuple[list[Any], np.ndarray, np.ndarray]:
         kernel, group, runs = batch.kernel, batch.group, self.request.runs
         lanes = kernel.padded(np.arange(batch.lanes.start, batch.lanes.stop))
         cells, positions = np.divmod(lanes, group.runs_per_cell)

@@ -1,0 +1,20 @@
+import jax
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+_compilations = []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, _, **__: _compilations.append(event) if "backend_compile" in event else None
+)
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows by one at each compilation."""
+    _compilations.clear()
+    return _compilations

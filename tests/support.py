@@ -1,0 +1,112 @@
+"""Tables, user-defined classes and helpers that several test files share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxbandit as jb
+from jaxbandit.engine.match import on_device
+
+ROOT = Path(__file__).parent.parent
+LN2 = float(np.log(2))
+TABLE = np.array(
+    [
+        [0.5, 0, 1],
+        [0.25, 1, 0.5],
+        [1, 0.25, 0],
+        [0, 0.75, 1],
+        [0.75, 0.5, 0.25],
+        [0, 1, 0.5],
+        [1, 0, 0.75],
+        [0.25, 0.75, 1],
+    ]
+)
+
+
+def stretches(*parts):
+    """`stretches((0, 1), 3, (1, 0), 2)` is three rounds of (0, 1), then two of (1, 0)."""
+    return np.repeat(np.array(parts[::2], float), parts[1::2], axis=0)
+
+
+def on_table(learner, losses, *, runs=1, dtype="float64", **options):
+    return jb.simulate(learner, jb.Table(losses=losses), runs=runs, dtype=dtype, **options)
+
+
+def regret_on(learner, losses, **options):
+    return on_table(learner, losses, **options).final_regret.mean().item()
+
+
+def forced(learner, losses, paths):
+    """The float64 distributions p_1 .. p_(T+1) when the arms of each path are played."""
+    rounds, arms = np.shape(losses)
+    with jax.enable_x64(True):
+        tuned, key = on_device(learner.tuned(jb.Game(arms, rounds))), jax.random.key(0)
+
+        def step(state, inputs):
+            t, arm, row = inputs
+            probs = tuned.probs(state, t, key)
+            seen = row if learner.full_information else None
+            return tuned.update(state, jb.Feedback(t, key, arm, row[arm], probs, seen)), probs
+
+        def play(path):
+            inputs = jnp.arange(1, rounds + 1, dtype="int32"), path, jnp.asarray(losses, float)
+            state, probs = jax.lax.scan(step, tuned.init(arms, key), inputs)
+            return jnp.vstack([probs, tuned.probs(state, jnp.int32(rounds + 1), key)])
+
+        return np.asarray(jax.jit(jax.vmap(play))(np.asarray(paths, "int32")))
+
+
+def python(code, *arguments, wait=True, **environment):
+    """Runs code in a fresh interpreter, which can import this module."""
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | environment
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(command, env=environment, **pipes)
+    return finish(process) if wait else process
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return output
+
+
+def assert_same_bits(a, b):
+    assert list(a) == list(b)
+    for name in a.variables:
+        np.testing.assert_array_equal(a[name], b[name], err_msg=name)
+
+
+class MyExp3(jb.BanditLearner):
+    eta: float = 0.1
+
+    def init(self, arms, key):
+        return jnp.zeros(arms)
+
+    def probs(self, state, t, key):
+        return jax.nn.softmax(-self.eta * state)
+
+    def update(self, state, feedback):
+        return state.at[feedback.arm].add(feedback.loss / feedback.probs[feedback.arm])
+
+
+class PunishFavourite(jb.Environment):
+    arms: int
+
+    def init(self, key):
+        return jnp.zeros(self.arms, int)
+
+    def means(self, state, t):
+        return jnp.zeros(self.arms).at[jnp.argmax(state)].set(1)
+
+    def update(self, state, t, arm, key):
+        return state.at[arm].add(1)

@@ -1,0 +1,208 @@
+"""The command line, and study files."""
+
+import json
+import sys
+
+import optax
+import pandas as pd
+import pytest
+from support import assert_same_bits, python
+
+import jaxbandit as jb
+from jaxbandit.analysis import theorems
+from jaxbandit.cli.catalogue import classes
+from jaxbandit.cli.main import main
+from jaxbandit.cli.study_files import read_learner, read_study
+from jaxbandit.study.identity import describe
+
+SMALL = ["--learner", "exp3", "--horizon", "1e2", "--runs", "20"]
+
+
+@pytest.fixture
+def cli(monkeypatch, tmp_path, capsys):
+    """Runs the command in an empty folder; gives its output, or with `fails` its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["jaxbandit", *arguments])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        assert bool(exit.value.code) == fails, exit.value.code
+        return str(exit.value.code) if fails else capsys.readouterr().out
+
+    return run
+
+
+def test_the_built_in_study_in_a_fresh_process(tmp_path):
+    code = """
+        import sys, jaxbandit.cli.main as cli
+        try:
+            cli.main()
+        finally:
+            assert "matplotlib.pyplot" not in sys.modules
+    """
+    output = python(code, "run", "--out", tmp_path, "--runs", 64, DISPLAY="")
+    assert "20,000 rounds, 5 arms, best arm 0" in output and "64 runs, seed 0, on " in output
+    table = pd.read_csv(tmp_path / "summary.csv", index_col="learner")
+    assert table["mean"].tolist() == pytest.approx(
+        jb.summary(jb.load(tmp_path / "result.nc"))["mean"].tolist()
+    )
+    assert len(table) == 8 and not (table["mean"] > table["bound"]).any()
+    assert (tmp_path / "regret.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_table_of_rewards(cli, tmp_path):
+    (tmp_path / "clicks.csv").write_text("day;red;blue\nMon;0;4\nTue;0;4\nWed;0;4\n")
+    arguments = ["run", "--rewards", "clicks.csv", "--learner", "Hedge(alpha=0.5)"]
+    assert "--value-range LOW HIGH" in cli(*arguments, fails=True)
+    assert "3 rounds, 2 arms, best arm 1 (blue)" in cli(*arguments, "--value-range", "0", "4")
+    assert jb.load("results/clicks/result.nc").final_regret.mean() == pytest.approx(4 * 31 / 30)
+
+
+def test_another_study_is_never_overwritten_unasked(cli, tmp_path):
+    def saved():
+        return (tmp_path / "a" / "result.nc").read_bytes()
+
+    cli("run", *SMALL, "--out", "a")
+    cli("run", *SMALL, "--out", "a")
+    before = saved()
+    assert "seed is 1, not 0" in cli("run", *SMALL, "--out", "a", "--seed", "1", fails=True)
+    (tmp_path / "a" / "progress").rename(tmp_path / "kept")
+    assert "--overwrite" in cli("run", *SMALL, "--out", "a", "--seed", "1", fails=True)
+    assert saved() == before
+    (tmp_path / "kept").rename(tmp_path / "a" / "progress")
+    cli("run", *SMALL, "--out", "a", "--seed", "1", "--overwrite")
+    assert jb.load("a/result.nc").seed == 1
+    (tmp_path / "a" / "result.nc").write_bytes(before)
+    assert "another study" in cli("run", *SMALL, "--out", "a", "--seed", "1", fails=True)
+
+
+def test_job_arrays_merge_and_plot(cli, tmp_path):
+    for part in ("0:10", "10:20"):
+        cli("run", *SMALL, "--runs", part, "--out", part[:2].strip(":"))
+    assert "20 runs, from 0 to 19" in cli("merge", "10", "0/result.nc", "--out", "all")
+    whole = jb.simulate([jb.Exp3()], jb.Gap(5, 0.2), horizon=100, runs=20)
+    assert_same_bits(jb.load("all/result.nc"), whole)
+    assert "exists already" in cli("merge", "10", "0", "--out", "all", fails=True)
+    assert "overlap" in cli("merge", "0", "all", "--out", "twice", fails=True)
+    cli("plot", "all", "--kind", "distribution", "--logy", "--out", "tail.pdf")
+    assert (tmp_path / "tail.pdf").read_bytes().startswith(b"%PDF")
+    assert "does not apply" in cli("plot", "all", "--kind", "sweep", "--logx", fails=True)
+
+
+STUDY = """
+horizon = { grid = [20, 40] }
+runs = { range = [5, 15] }
+seed = 3
+checkpoints = "log"
+record = ["loss", { type = "SwitchingRegret", switches = 1 }]
+average = true
+
+[grids]
+rate = [0.1, 0.2]
+
+[learners.Exp3IX]
+eta = { grid = "rate" }
+gamma = { grid = "rate", values = [0.01, 0.02] }
+
+[learners."slow start"]
+type = "PSim"
+inner.type = "Hedge"
+inner.eta = { schedule = "linear_schedule", init_value = 0, end_value = 1, transition_steps = 4 }
+
+[environments.file]
+type = "Table"
+losses = "losses.csv"
+header = true
+"""
+
+
+def test_a_study_file_says_what_simulate_says(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "study.toml").write_text("\ufeff" + STUDY, encoding="utf-8")
+    (tmp_path / "in" / "losses.csv").write_text("0,1\n" + "0.2,0.7\n" * 40)
+    cli("run", "in/study.toml")
+    rate = jb.Grid([0.1, 0.2], "rate")
+    learners = {
+        "Exp3IX": jb.Exp3IX(rate, rate.map(lambda x: x / 10)),
+        "slow start": jb.PSim(jb.Hedge(optax.linear_schedule(0, 1, 4))),
+    }
+    expected = jb.simulate(
+        learners, {"file": jb.Table(losses=[[0.2, 0.7]] * 40)}, horizon=jb.Grid([20, 40]),
+        runs=range(5, 15), seed=3, checkpoints="log", record=["loss", jb.SwitchingRegret(1)],
+        average=True,
+    )  # fmt: skip
+    assert_same_bits(jb.load("results/study/result.nc"), expected)
+    cli("run", "in/study.toml", "--learner", "Exp3IX", "--seed", "4", "--out", "b")
+    flagged = jb.load("b/result.nc")
+    assert flagged.seed == 4 and list(json.loads(flagged.settings)["learners"]) == ["Exp3IX"]
+    assert "rate" in flagged.dims
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("horizn = 5", "Did you mean 'horizon'"),
+        ("[learners.Exp3]\ngama = 1", r"in \[learners.Exp3\].*Did you mean 'gamma'"),
+        ("[learners.EXP3]", "Did you mean 'Exp3'"),
+        ("[learners.Exp3]\nhorizon = 5", "Move horizon above"),
+        ("[learners.Blocked]", "needs the setting 'block'"),
+        ("[learners.Exp3]\neta = [1, 2]", "use Grid"),
+        ("[learners.Exp3]\neta = { gird = [1] }", "Did you mean 'grid'"),
+        ("[learners.Exp3]\neta = { grid = 'rate' }", r"\[grids\] must define"),
+        ("learners = 3", r"must be a \[section\]"),
+        ("runs = ", "line 1|end of document"),
+    ],
+)
+def test_mistakes_in_study_files(tmp_path, text, message):
+    (tmp_path / "study.toml").write_text(text)
+    with pytest.raises(ValueError, match=f"study.toml: .*({message})"):
+        read_study(tmp_path / "study.toml")
+
+
+def test_learners_as_calls():
+    found = read_learner("Blocked(Hedge(scale=Grid([1, 2])), block=4)")
+    assert describe(found) == describe(jb.Blocked(jb.Hedge(scale=jb.Grid([1, 2])), block=4))
+    with pytest.raises(ValueError, match="must be one of"):
+        read_learner("print('hello')")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--losses", "none.csv"], "none.csv: No such file"),
+        (["run", "--horizon", "ten"], "--horizon must be"),
+        (["run", "--learner", "Exp4"], "Did you mean 'Exp3'"),
+        (["run", "--transpose"], "goes with --losses"),
+        (["run", "table.csv"], "--losses table.csv"),
+        (["run", "--runs", "1e9"], "GB"),
+        (["plot", "."], "No such file"),
+    ],
+)
+def test_a_mistake_is_one_message_and_writes_nothing(cli, tmp_path, arguments, message):
+    assert message in cli(*arguments, fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_list(cli):
+    output = cli("list")
+    assert all(f"  {name}(" in output for name in classes(jb.Learner, jb.Environment))
+
+
+def test_verify(cli, tmp_path):
+    cli("verify", "--runs", "64", "--out", ".")
+    table = pd.read_csv(tmp_path / "verify.csv")
+    assert table["holds"].all() and (table["exponent"] - table["theory"]).abs().max() < 0.06
+
+
+def test_verify_fails_for_a_faulty_learner(cli, monkeypatch):
+    class Backwards(jb.Hedge):
+        __module__ = jb.Hedge.__module__  # so that it is trusted with Hedge's bound
+
+        def tuned(self, game):
+            tuned = super().tuned(game)
+            return tuned.replace(eta=type(tuned.eta)(-tuned.eta.size))
+
+    faulty = theorems.THEOREMS["Hedge"]._replace(learner=Backwards())
+    monkeypatch.setattr(theorems, "THEOREMS", {"Hedge": faulty})
+    assert "above the bound for: Hedge" in cli("verify", "--runs", "64", fails=True)

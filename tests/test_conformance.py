@@ -1,0 +1,185 @@
+"""What every learner and environment must do, on every form of the engine."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import MyExp3, PunishFavourite
+
+import jaxbandit as jb
+from jaxbandit.cli.catalogue import classes
+from jaxbandit.engine.kernel import Kernel
+from jaxbandit.study import batches, cells, dimensions, groups, request
+
+T, RUNS = 40, 8
+LEARNERS = [
+    *(jb.Hedge(), jb.FTRL(jb.Tsallis()), jb.FixedShare(), jb.AdaHedge(), jb.FTL(), jb.FTPL()),
+    *(jb.Blocked(block=3), jb.BanditBlocked(block=5), jb.PSim(jb.FTPL(), block=5), jb.Uniform()),
+    *(jb.Exp3(), jb.Exp3Gains(), jb.Exp3P(), jb.Exp3IX("anytime"), jb.Exp3S(), jb.TsallisINF()),
+    *(jb.UCB1(), jb.KLUCB(), jb.Thompson(), jb.EpsilonGreedy(), jb.ExploreThenCommit()),
+    *(jb.Doubling(jb.PSim()), jb.Restart(jb.Hedge(), every=7), jb.Delayed(jb.Hedge(), delay=3)),
+    *(jb.ImportanceWeighted(jb.FixedShare(), gamma=0.1), MyExp3()),
+]
+ROWS = [[0.2, 0.5, 0.9], [0.8, 0.1, 0.4]]
+ENVIRONMENTS = [
+    *(jb.Bernoulli(rewards=ROWS[0]), jb.Gap(3, 0.2), jb.Switching(losses=ROWS, at=[11])),
+    *(jb.Drifting(losses=ROWS), jb.RandomMeans(3), jb.LowerBound(3), jb.Beta(losses=ROWS[0])),
+    *(jb.Gaussian(losses=ROWS[0]), jb.PunishLast(3), jb.Alternating(3), PunishFavourite(3)),
+    jb.Table(losses=np.random.default_rng(0).random((T, 3))),
+]
+NOISY = jb.Table(losses=np.random.default_rng(1).random((T, 3)))
+PAIRS = [(learner, NOISY) for learner in LEARNERS] + [(jb.Exp3(), x) for x in ENVIRONMENTS]
+
+
+def test_every_class_is_covered():
+    covered = {type(item).__name__ for item in LEARNERS + ENVIRONMENTS}
+    assert covered >= classes(jb.Learner, jb.Environment).keys()
+
+
+@pytest.mark.parametrize(("learner", "environment"), PAIRS, ids=lambda item: type(item).__name__)
+def test_the_batched_engine_agrees_with_plain_vmap(learner, environment):
+    record = [
+        "probs",
+        "pulls",
+        "loss",
+        jb.Curve("losses", _losses),
+        jb.Curve("mine", _loss),
+        "action",
+    ]
+    result = jb.simulate(learner, environment, horizon=T, runs=RUNS, seed=5, record=record)
+    probs, losses = result.probs.values, result.losses.values
+    arms = result.action.values.astype(int)[..., None]
+    assert probs.min() >= 0 and 0 <= losses.min() <= losses.max() <= 1
+    assert_allclose(probs.sum(axis=-1), 1, atol=1e-5)
+    assert (np.take_along_axis(probs, arms, -1) > 0).all()
+    assert_allclose(np.take_along_axis(losses, arms, -1)[..., 0], result.mine, atol=1e-6)
+
+    def run(number):
+        return jb.rollout(
+            learner, environment, jb.run_key(5, number), horizon=T, record=record
+        ).final
+
+    plain = jax.jit(jax.vmap(run))(jnp.arange(RUNS))
+    assert_array_equal(plain["pulls"], result.pulls[:, -1])
+    assert_allclose(plain["regret"], result.final_regret, atol=1e-3)
+    assert_allclose(plain["loss"], result.loss[:, -1], atol=1e-3)
+
+
+def _losses(round):
+    return round.losses
+
+
+def _loss(round):
+    return round.loss
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=str)
+def test_one_arm_has_no_regret_and_one_round_is_legal(learner):
+    def regrets():
+        one_arm = jb.rollout(learner, jb.Table(losses=[[0.3]] * 5), jax.random.key(0))
+        one_round = jb.rollout(learner, jb.Table(losses=[[0, 0.5, 1]]), jax.random.key(0))
+        return one_arm.final_regret, one_round.final_regret
+
+    one_arm, one_round = jax.jit(regrets)()
+    assert one_arm == 0 and round(float(one_round), 6) in (0, 0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("learner", "environment"),
+    [
+        (jb.Exp3(jb.Grid([0.1, 0.5])), jb.Gap(10, 0.2)),
+        (jb.Hedge(), jb.Gap(40, 0.2)),
+        (jb.PSim(block=jb.Grid([40, 45])), jb.Gap(40, 0.2)),
+        (jb.Thompson(), NOISY),
+        (MyExp3(), PunishFavourite(3)),
+    ],
+    ids=lambda item: type(item).__name__,
+)
+def test_the_accelerators_forms_agree_with_the_cpus(monkeypatch, learner, environment):
+    options = {"horizon": T, "runs": RUNS, "checkpoints": [3, 33], "record": "pulls"}
+    expected = jb.simulate(learner, environment, **options)
+    unroll = 1 if isinstance(learner, jb.Thompson) else 2
+
+    def kernel(program, width, devices, _):
+        return Kernel(program, width, devices, unroll, accelerator=True)
+
+    monkeypatch.setattr(batches, "_kernel", kernel)
+    found = jb.simulate(learner, environment, **options)
+    assert_array_equal(found.pulls, expected.pulls)
+    assert_allclose(found.regret, expected.regret, atol=1e-4)
+
+
+def kernel_of(learner, **options):
+    asked = request.checked_request(
+        learner, jb.Gap(10, 0.1), T, 64, 0, 1, (), False, "float32", None
+    )
+    listed = list(cells.expand(asked, dimensions.find_dimensions(asked)))
+    (group,) = groups.grouped(listed, 64, asked.dtype, apart=False)
+    return Kernel(group.program, 64, jax.devices()[:1], **options)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("learner", [jb.Exp3(), jb.Hedge(), jb.PSim(), MyExp3()], ids=str)
+def test_the_loop_lowers_for_accelerators_without_a_matrix_product(learner, platform):
+    kernel = kernel_of(learner, unroll=2, accelerator=True)
+    kernel.on_cpu = False
+    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), kernel.arguments())
+    exported = jax.export.export(jax.jit(kernel.function), platforms=[platform])(*shapes)
+    assert exported.platforms == (platform,)
+    assert "dot_general" not in exported.mlir_module()
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="concerns the CPU back end")
+@pytest.mark.parametrize("learner", [jb.Exp3(), MyExp3()], ids=str)
+def test_the_cpu_loop_is_compiled_as_one_function(learner):
+    entry = kernel_of(learner).compiled().as_text().partition("ENTRY")[2]
+    assert "xla_cpu_small_call" in entry and " while(" not in entry
+
+
+def test_rollout_under_jit_and_two_vmaps():
+    rates = np.array([0.05, 0.2, 0.8])
+
+    def run(eta, number):
+        return jb.rollout(jb.Exp3(eta), jb.Gap(3, 0.2), jb.run_key(0, number), horizon=T)
+
+    grid = jax.jit(jax.vmap(jax.vmap(run, (None, 0)), (0, None)))(rates, jnp.arange(RUNS))
+    expected = jb.simulate(jb.Exp3(jb.Grid(rates)), jb.Gap(3, 0.2), horizon=T, runs=RUNS)
+    assert_allclose(grid.final_regret, expected.final_regret, atol=1e-3)
+
+
+def test_rollout_takes_traced_settings_of_every_kind():
+    def run(x, count):
+        learners = [jb.Hedge(alpha=x), jb.Exp3(gamma=x), jb.PSim(block=count), jb.FixedShare(x, x)]
+        coins = jb.Bernoulli(losses=[x, 0.5])
+        return [
+            jb.rollout(y, coins, jax.random.PRNGKey(0), horizon=T).final_regret for y in learners
+        ]
+
+    assert_allclose(jax.jit(run)(0.25, 4), run(0.25, 4), rtol=1e-4)
+
+
+def test_gradients_match_finite_differences():
+    with jax.enable_x64(True):
+
+        @jax.jit
+        def regret(losses):
+            return jb.rollout(
+                jb.Hedge(0.7), jb.Table(losses=losses), jax.random.key(0)
+            ).final_regret
+
+        losses, direction = 0.1 + 0.8 * np.random.default_rng(0).random((2, 20, 3))
+        change = (regret(losses + 1e-6 * direction) - regret(losses - 1e-6 * direction)) / 2e-6
+        assert_allclose(np.sum(jax.grad(regret)(losses) * direction), change, rtol=1e-6)
+
+
+def test_new_numbers_do_not_compile(compilations):
+    def study(x, seed, horizon):
+        learners = [jb.Exp3(jb.Grid([x, 2 * x, 3 * x])), jb.PSim(block=horizon // 5), MyExp3(x)]
+        jb.simulate(learners, jb.Gap(7, x), horizon=horizon, runs=16, seed=seed, checkpoints=seed)
+
+    study(0.1, 1, 50)
+    assert compilations
+    compilations.clear()
+    study(0.15, 2**40, 70)
+    assert not compilations

@@ -1,0 +1,204 @@
+"""The draws: their laws, their independence, and the promise that run i is always run i."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.extend.random import threefry_2x32
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from support import assert_same_bits, on_table
+
+import jaxbandit as jb
+from jaxbandit.core import random
+from jaxbandit.study import workers
+
+LOSSES = jb.Curve("losses", lambda round: round.losses)
+COINS = jb.Bernoulli(losses=[0.4, 0.6])
+
+
+def over_keys(function, count, seed=0):
+    keys = jax.vmap(lambda run: jb.run_key(seed, run))
+    return np.asarray(jax.jit(lambda: jax.vmap(function)(keys(jnp.arange(count))))(), float)
+
+
+def test_threefry_is_the_standard_one():
+    key, counter = np.random.default_rng(0).integers(2**32, size=(2, 2), dtype="uint32")
+    assert_array_equal(random.threefry(*key, *counter), threefry_2x32(tuple(key), counter))
+
+
+def test_uniforms_are_uniform_and_independent_across_arms():
+    draws = over_keys(lambda key: random.uniforms(key, 12), 500_000)
+    assert stats.kstest(draws.ravel(), "uniform").pvalue > 1e-3
+    bins = np.minimum(draws * 16, 15).astype(int)
+    pairs = [bins[:, i] * 16 + bins[:, j] for i, j in itertools.combinations(range(12), 2)]
+    fits = [stats.chisquare(np.bincount(pair)).pvalue for pair in pairs]
+    assert min(fits) > 1e-4 and stats.kstest(fits, "uniform").pvalue > 1e-3
+
+
+def test_coins_are_independent_across_arms_rounds_runs_seeds_and_of_the_arm_played():
+    fair, options = jb.Gap(8, 0), {"horizon": 200, "runs": 512, "checkpoints": 200}
+    results = [
+        jb.simulate(jb.Uniform(), fair, seed=s, record=[LOSSES, "action"], **options)
+        for s in range(3)
+    ]
+    signs = 2 * np.stack([result.losses for result in results]) - 1
+    products = [signs] + [
+        np.moveaxis(signs, axis, 0)[lag:] * np.moveaxis(signs, axis, 0)[:-lag]
+        for axis in range(4)
+        for lag in (1, 2)
+    ]
+    arms = np.stack([result.action for result in results]).astype(int)
+    products += [
+        np.take_along_axis(signs, arms[..., None], -1),
+        signs * (2 * (arms[..., None] < 4) - 1),
+    ]
+    assert max(abs(x.mean()) * np.sqrt(x.size) for x in products) < 4
+    assert stats.chisquare(np.bincount(arms.ravel())).pvalue > 1e-3
+    assert stats.kstest(signs.sum(axis=(2, 3)).ravel() / 40, "norm").pvalue > 1e-3
+
+
+def test_rare_coins_have_the_right_chance():
+    """The share of all 2³² words that lose, counted exactly."""
+    words = jnp.arange(10_000, dtype="uint32")
+    assert int((random._unit(words) <= 1e-6).sum()) / 2**32 == pytest.approx(1e-6, rel=3e-4)
+    assert random._unit(jnp.uint32(0)) > 0 and random._unit(jnp.uint32(2**32 - 1)) == 1
+
+
+def test_rare_losses_are_drawn_in_a_study():
+    rare = jb.Bernoulli(losses=[1e-6, 0, 1])
+    total = jb.Curve("total", lambda round: round.losses, total=True)
+    result = jb.simulate(jb.Uniform(), rare, horizon=1e5, runs=2048, checkpoints=1, record=total)
+    seldom, never, always = result.total.sum("run").values[0]
+    assert abs(seldom - 204.8) < 4 * 204.8**0.5 and never == 0 and always == 2048e5
+
+
+@pytest.mark.parametrize(
+    ("probs", "u", "arm"),
+    [
+        ([0, 1, 0], 0, 1),
+        ([0, 1, 0], 1, 1),
+        ([1 / 31] * 31, 1 - 2**-23, 30),
+        ([1 / 31] * 31, 1, 30),
+        ([1e-12, 1], 0, 1),
+        ([1, 1e-12], 1, 0),
+    ],
+)
+def test_impossible_arms_are_never_picked(probs, u, arm):
+    assert random.pick(jnp.array(probs, float), jnp.float32(u)) == arm
+
+
+@pytest.mark.parametrize("arms", [3, 40])
+def test_arms_are_picked_by_their_probabilities(arms):
+    prior = np.arange(arms) % 5
+    learner, options = jb.Hedge(0, prior=prior), {"horizon": 2000, "runs": 256, "checkpoints": 1}
+    pulls = (
+        jb.simulate(learner, jb.Gap(arms, 0), record="pulls", **options).pulls.sum("run")[0].values
+    )
+    assert not pulls[prior == 0].any()
+    expected = prior[prior > 0] / prior.sum() * pulls.sum()
+    assert stats.chisquare(pulls[prior > 0], expected).pvalue > 1e-3
+
+
+def test_integers_are_the_high_word_of_the_product():
+    words = np.random.default_rng(0).integers(2**32, size=1000)
+    for limit in (1, 7, 65_537, 2**31 - 1):
+        found = jax.vmap(lambda word, n=limit: random.below(random.as_key(word, 0), n))(
+            words.astype("u4")
+        )
+        assert_array_equal(found, words * limit >> 32)
+
+
+def test_normals_and_gammas():
+    normals = over_keys(lambda key: jnp.stack(random.normals_at(key, jnp.int32(0))), 300_000)
+    for combination in ([1, 0], [0, 1], [0.6, 0.8]):
+        assert stats.kstest(normals @ combination, "norm").pvalue > 1e-3
+    shapes = np.array([1, 1.5, 2, 30, 1e6])
+    gammas = over_keys(lambda key: random.gamma(key, jnp.asarray(shapes), jnp.arange(5)), 300_000)
+    for shape, draws in zip(shapes, gammas.T):
+        assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 1e-3
+
+
+def test_beta_and_gaussian_losses():
+    options = {"horizon": 100, "runs": 512, "record": [LOSSES, "loss", "action"]}
+    result = jb.simulate(jb.Uniform(), jb.Beta(rewards=[0.9, 0.4], concentration=3), **options)
+    for draws, mean in zip(result.losses.values.reshape(-1, 2).T, [0.1, 0.6]):
+        assert stats.kstest(draws, stats.beta(3 * mean, 3 - 3 * mean).cdf).pvalue > 1e-3
+    result = jb.simulate(jb.Uniform(), jb.Gaussian(losses=[0, 0.5], std=0.3), **options)
+    clipped = stats.norm(0, 0.3).expect(lambda x: np.clip(x, 0, 1), points=[0, 1], lb=-3, ub=3)
+    assert_allclose(result.losses.mean(["run", "t"]), [clipped, 0.5], atol=0.005)
+    assert_allclose(result.final_regret, 50 * (0.5 - clipped), rtol=1e-5)
+
+
+def test_means_that_move_or_are_redrawn():
+    options = {"horizon": 5, "runs": 512, "record": jb.Curve("means", lambda round: round.means)}
+
+    def means(environment):
+        return jb.simulate(jb.Uniform(), environment, **options).means.values
+
+    assert_allclose(means(jb.Drifting(losses=[[0], [1], [0.5]]))[0, :, 0], [0, 0.5, 1, 0.75, 0.5])
+    assert_array_equal(means(jb.Switching(rewards=[[0], [1]], at=2))[0, :, 0], [1, 1, 0, 0, 0])
+    drawn = means(jb.RandomMeans(3, 0.2, 0.6))
+    assert (drawn == drawn[:, :1]).all()
+    assert stats.kstest(drawn[:, 0].ravel(), stats.uniform(0.2, 0.4).cdf).pvalue > 1e-3
+    hidden = means(jb.LowerBound(4))[:, 0]
+    assert_allclose(np.sort(hidden), [[0.5 - np.sqrt(4 / 5) / 4, 0.5, 0.5, 0.5]] * 512, rtol=1e-6)
+    assert stats.chisquare(np.bincount(hidden.argmin(axis=1))).pvalue > 1e-3
+
+
+def test_ftpl_and_thompson_play_by_their_laws():
+    options = {"runs": 50_000, "dtype": "float32", "record": "action"}
+    behind = on_table(jb.FTPL(0.7), [[0, 1], [0, 0]], **options).action[:, 1].mean()
+    assert behind == pytest.approx(np.exp(-0.7) / 2, abs=0.008)
+    # After a loss, P(Beta(2, 1) < Beta(1, 1)) = 1/3, and after none 2/3; here 1 in 4 is a loss.
+    first, second = on_table(jb.Thompson(), [[0.25, 0.25]] * 2, **options).action.T
+    assert (first == second).mean() == pytest.approx(1 / 12 + 1 / 2, abs=0.008)
+
+
+def play(learners=None, **options):
+    options = {"horizon": 50, "runs": 20, "record": ["action", LOSSES]} | options
+    return jb.simulate(learners or jb.Exp3(), COINS, **options)
+
+
+def test_runs_and_seeds_differ():
+    assert len(np.unique(play(runs=8, horizon=200).action, axis=0)) == 8
+    seeds = [1, 2**32 + 1, 2**32, 2**63 + 1, 2**64 - 1]
+    assert len({play(seed=seed).action.values.tobytes() for seed in seeds}) == len(seeds)
+
+
+def test_a_runs_draws_do_not_depend_on_the_batch():
+    whole = play()
+    for runs in (range(3, 4), range(5, 8), range(10), range(1, 20, 6), range(5000)):
+        shared = [run for run in runs if run < 20]
+        part, same = play(runs=runs).sel(run=shared), whole.sel(run=shared)
+        assert_array_equal(part.losses, same.losses)
+        assert_array_equal(part.action, same.action)
+        assert_allclose(part.regret, same.regret, atol=1e-4)
+
+
+def test_all_learners_and_cells_meet_the_same_losses():
+    result = play([jb.Exp3(), jb.Exp3(), jb.Hedge(jb.Grid([0.1, 1])), jb.PSim()])
+    assert (result.losses == play().losses).all()
+    assert (result.action[:2] == play().action).all()
+
+
+def test_checkpoints_do_not_change_a_bit():
+    finals = [play(horizon=3000, checkpoints=c).final_regret for c in (1, 7, "log", 3000)]
+    assert all(final.equals(finals[0]) for final in finals)
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_the_number_of_cores_does_not_change_a_bit(monkeypatch, average):
+    results = []
+    for count in (1, 5):
+        monkeypatch.setattr(workers, "worker_count", lambda devices, count=count: count)
+        results.append(play(runs=5000, average=average))
+    assert_same_bits(*results)
+
+
+def test_the_callers_jax_settings_change_nothing():
+    expected = play(jb.PSim())
+    with jax.default_prng_impl("rbg"), jax.enable_x64(True), jax.numpy_rank_promotion("raise"):
+        assert_same_bits(play(jb.PSim()), expected)

@@ -1,0 +1,277 @@
+"""Saved results, merging, and studies that are stopped and resumed."""
+
+import errno
+import json
+import os
+import signal
+import socket
+import time
+
+import h5py
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import ROOT, TABLE, MyExp3, assert_same_bits, finish, python
+
+import jaxbandit as jb
+from jaxbandit.study import playing, workers
+
+COINS = jb.Gap(3, 0.2)
+
+
+def play(learner=None, environment=COINS, **options):
+    learner = learner or jb.Exp3(jb.Grid([0.01, 0.1]))
+    return jb.simulate(
+        learner, environment, **{"horizon": 200, "runs": 200, "checkpoints": 7} | options
+    )
+
+
+def test_a_round_trip_changes_nothing(tmp_path):
+    table = jb.Table(losses=TABLE, names=["é", "=1+1", "$x"])
+    learners = {"naïve/1": jb.Exp3(tuning=jb.Grid(["sqrt", None])), "": jb.Uniform()}
+    result = play(learners, table, horizon=None, seed=2**64 - 1, record="pulls")
+    for data in (result, result.sel(learner="naïve/1", t=8)):
+        jb.save(data, tmp_path / "new" / "result.nc")
+        assert jb.load(tmp_path / "new" / "result.nc").identical(data)
+    assert os.listdir(tmp_path / "new") == ["result.nc"]
+
+
+def test_format_version_1_opens():
+    result = jb.load(ROOT / "tests" / "data" / "format-1.nc")
+    assert result.regret.dims == ("learner", "eta", "run", "t") and result.seed == 7
+    assert result.arm.values.tolist() == ["a", "b", "ç"]
+    assert jb.summary(result).loc[("Hedge", 0.5), "mean"] == pytest.approx(0.7976307692)
+
+
+def test_damage_and_newer_versions_are_refused(tmp_path):
+    result, path = play(), tmp_path / "result.nc"
+    jb.save(result, path)
+    data = path.read_bytes()
+    places = [data.index(result.final_regret.values[0, :2].tobytes()), data.index(b"0.01, 0.1")]
+    for damaged in [data[:-100], b"", *(data[:at] + b"7" + data[at + 1 :] for at in places)]:
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            jb.load(path)
+    path.write_bytes(data)
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 2
+    with pytest.raises(ValueError, match="upgrade jaxbandit"):
+        jb.load(path)
+
+
+def test_a_full_disk_damages_nothing(tmp_path):
+    jb.save(small := play(runs=5), tmp_path / "result.nc")
+    code = """
+        import pytest, resource, sys, jaxbandit as jb
+        study = lambda **x: jb.simulate(jb.Uniform(), jb.Gap(2, 0.1), horizon=100, runs=2000, **x)
+        result = study()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+        with pytest.raises(OSError, match="result.nc"):
+            jb.save(result, sys.argv[1] + "/result.nc")
+        with pytest.raises(OSError, match="finished"):
+            study(resume=sys.argv[1])
+        resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        assert study(resume=sys.argv[1]).equals(result)
+    """
+    python(code, tmp_path)
+    assert jb.load(tmp_path / "result.nc").identical(small)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_names_stay_text_in_csv(tmp_path):
+    table = jb.summary(play({"=1+1": jb.Uniform(), "@a,b": jb.Uniform(), "é": jb.Uniform()}))
+    jb.save_csv(table.assign(mean=-1.5), tmp_path / "summary.csv")
+    saved = pd.read_csv(tmp_path / "summary.csv")
+    assert saved["learner"].tolist() == ["'=1+1", "'@a,b", "é"]
+    assert (saved["mean"] == -1.5).all() and (saved["metric"] == "regret").all()
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_merging(average):
+    parts = [
+        play(runs=runs, average=average)
+        for runs in (range(70, 200), range(0, 70, 2), range(1, 70, 2))
+    ]
+    merged, whole = jb.merge(parts), play(average=average)
+    for name in whole.variables:
+        assert merged[name].dims == whole[name].dims
+        assert_allclose(merged[name], whole[name], rtol=1e-12)
+
+
+def test_merge_refuses_overlaps_and_other_studies():
+    first, later = play(runs=100), {"runs": range(100, 200)}
+    for other, message in [
+        (play(runs=range(90, 200)), "overlap in 10 runs"),
+        (play(seed=1, **later), "seed is 1, not 0"),
+        (play(environment=jb.Gap(3, 0.3), **later), "gap is 0.3, not 0.2"),
+        (play(checkpoints=8, **later), "different studies"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            jb.merge([first, other])
+
+
+@pytest.fixture
+def stop_after(monkeypatch):
+    """Makes legs short and saves frequent; the nth leg raises, as a crash would."""
+    legs, limit, played = playing.Referee.legs, [None], []
+
+    def counted(self, batch, saved):
+        for standing in legs(self, batch, saved):
+            played.append(standing.done)
+            if limit[0] is not None and len(played) >= limit[0]:
+                time.sleep(0.3)  # for the main thread to save
+                raise OSError(errno.EIO, "crash")
+            yield standing
+
+    monkeypatch.setattr(playing.Referee, "legs", counted)
+    monkeypatch.setattr(playing, "LEG_SECONDS", 0)
+    monkeypatch.setattr(playing, "_FIRST_LEG", 0)
+    monkeypatch.setattr(workers, "SAVE_SECONDS", 0)
+
+    def run(count, **options):
+        limit[0] = count
+        played.clear()
+        if count is None:
+            return play(**options), len(played)
+        with pytest.raises(OSError, match="crash"):
+            play(**options)
+        return None
+
+    return run
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_resuming_gives_the_same_bits_and_repeats_little(tmp_path, stop_after, average):
+    options = {"average": average, "record": ["pulls", "realized_regret"]}
+    expected, legs = stop_after(None, **options)
+    for _ in range(2):
+        stop_after(legs // 3, resume=tmp_path, **options)
+    resumed, left = stop_after(None, resume=tmp_path, **options)
+    assert_same_bits(resumed, expected)
+    assert left < legs / 3 + 50
+    again, left = stop_after(None, resume=tmp_path, **options)
+    assert_same_bits(again, expected)
+    assert left == 0
+
+
+def test_damaged_progress_is_done_again(tmp_path, stop_after):
+    expected, legs = stop_after(None)
+    stop_after(legs // 2, resume=tmp_path)
+    for number, file in enumerate(sorted(tmp_path.glob("*.npz"))):
+        data = bytearray(file.read_bytes())
+        data[len(data) // 3] ^= 0xFF
+        file.write_bytes(data if number % 2 else data[: len(data) // 2])
+    assert_same_bits(stop_after(None, resume=tmp_path)[0], expected)
+
+
+def test_another_study_is_refused(tmp_path):
+    table = np.random.default_rng(0).random((2000, 3))
+    play(environment=jb.Table(losses=table), resume=tmp_path)
+    files = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    for change in (
+        {"seed": 1},
+        {"runs": 300},
+        {"horizon": 100},
+        {"dtype": "float64"},
+        {"checkpoints": 3},
+    ):
+        with pytest.raises(ValueError, match="another study"):
+            play(environment=jb.Table(losses=table), resume=tmp_path, **change)
+    table[150, 1] += 1e-9
+    with pytest.raises(ValueError, match="sha256"):
+        play(environment=jb.Table(losses=table), resume=tmp_path)
+    assert files == {file: file.read_bytes() for file in tmp_path.iterdir()}
+
+
+def own_learner(late_factor):
+    class Mine(MyExp3):
+        def update(self, state, feedback):
+            return super().update(state, feedback) * jax.numpy.where(
+                feedback.t > 150, late_factor, 1
+            )
+
+    return Mine()
+
+
+def test_an_edited_learner_is_refused_also_under_a_newer_jax(tmp_path, monkeypatch):
+    first = play(own_learner(0.5), resume=tmp_path)
+    for version in (jax.__version__, "99.0"):
+        monkeypatch.setattr(jax, "__version__", version)
+        with pytest.raises(ValueError, match="computes something else"):
+            play(own_learner(0.6), resume=tmp_path)
+        resumed = play(own_learner(0.5), resume=tmp_path)
+        assert_same_bits(resumed, first)
+    assert [entry["jax_version"] for entry in json.loads(resumed.history)] == [
+        first.jax_version,
+        "99.0",
+    ]
+
+
+LONG = """
+    import sys, jaxbandit as jb, jaxbandit.study.workers
+    from support import MyExp3
+    jaxbandit.study.workers.SAVE_SECONDS = 0.05
+    def study(**options):
+        return jb.simulate(MyExp3(1e-4), jb.Gap(3, 0.01), horizon=1.5e7, runs=2, **options)
+"""
+
+
+def test_a_few_long_runs_survive_ctrl_c_and_kill(tmp_path):
+    for stop in (signal.SIGINT, signal.SIGKILL):
+        earlier = set(tmp_path.glob("*unfinished*.npz"))
+        process = python(LONG + "    study(resume=sys.argv[1])", tmp_path, wait=False)
+        while not set(tmp_path.glob("*unfinished*.npz")) - earlier:
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.01)
+        process.send_signal(stop)
+        process.communicate()
+        assert process.returncode == -stop
+    python(LONG + "    assert study(resume=sys.argv[1]).equals(study())", tmp_path)
+
+
+def test_several_devices_carry_on_from_one(tmp_path, stop_after):
+    expected, legs = stop_after(None, devices="cpu")
+    stop_after(legs // 2, resume=tmp_path, devices="cpu")
+    jb.save(expected, tmp_path / "expected.nc")
+    code = """
+        import json, sys, numpy as np, jaxbandit as jb
+        def play(**options):
+            options = {"horizon": 200, "runs": 200, "checkpoints": 7} | options
+            return jb.simulate(jb.Exp3(jb.Grid([0.01, 0.1])), jb.Gap(3, 0.2), **options)
+        expected, resumed = jb.load(sys.argv[1] + "/expected.nc"), play(resume=sys.argv[1])
+        assert len(json.loads(resumed.history)) == 2 and resumed.device == "cpu x 3"
+        for result in (resumed, play(), play(runs=1), play(runs=7)):
+            close = abs(result.regret - expected.regret).max("t") < 1e-3
+            assert close.mean() > 0.95
+    """
+    python(code, tmp_path, JAX_NUM_CPU_DEVICES="3", JAX_PLATFORMS="cpu")
+
+
+def test_two_hosts(tmp_path):
+    if not socket.gethostbyname(socket.gethostname()).startswith("127."):
+        pytest.skip("JAX's CPU transport would listen beyond this machine")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    code = """
+        import sys, jax, pytest, jaxbandit as jb
+        address, host, folder = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+        local = {"coordinator_bind_address": address, "cluster_detection_method": "deactivate"}
+        jax.distributed.initialize(address, 2, host, **local)
+        def play(**options):
+            learner, sizes = jb.Exp3(jb.Grid([0.01, 0.1])), {"horizon": 200, "runs": 200}
+            return jb.simulate(learner, jb.Gap(3, 0.2), checkpoints=7, **sizes, **options)
+        jb.save(play(average=True, resume=folder + "/progress"), f"{folder}/{host}.nc")
+        with pytest.raises(ValueError, match="hosts differ"):
+            play(seed=host)
+    """
+    hosts = [
+        python(code, address, host, tmp_path, wait=False, JAX_PLATFORMS="cpu") for host in (0, 1)
+    ]
+    for host in hosts:
+        finish(host)
+    for host in (0, 1):
+        assert_same_bits(jb.load(tmp_path / f"{host}.nc"), play(average=True, devices="cpu"))
+        assert list((tmp_path / "progress").glob(f"*-finished-*-{host}.npz"))

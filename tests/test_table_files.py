@@ -1,0 +1,143 @@
+"""Files as people save them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from numpy.testing import assert_array_equal
+from support import LN2, regret_on
+
+import jaxbandit as jb
+
+VALUES = [[0.2, 0.7], [0.4, 0.1]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return jb.Table.read(losses=path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "left_out"),
+    [
+        ("a,b\n0.2,0.7\n0.4,0.1\n", "ab", ""),
+        ("0.2,0.7\n0.4,0.1", None, ""),
+        ("My losses\na,b\n0.2,0.7\n0.4,0.1", "ab", "line 1"),
+        ("My losses\n0.2,0.7\n0.4,0.1", None, "line 1"),
+        ("Losses, 2024\n\na,b\n0.2,0.7\n0.4,0.1", "ab", "line 1"),
+        (",a,b\n0,0.2,0.7\n1,0.4,0.1", "ab", "column 0"),
+        (",0,1\n0,0.2,0.7\n1,0.4,0.1", "01", "column 0"),
+        ("round,a,b\n1,0.2,0.7\n2,0.4,0.1", "ab", "'round'"),
+        ("when,a,b\n2024-01-01,0.2,0.7\n2024-01-02,0.4,0.1", "ab", "'when'"),
+        ("2024-01-01 10:00,0.2,0.7\n2024-01-02 10:00,0.4,0.1", None, "column 0"),
+        ("a,b,day\n0.2,0.7,1/2/24\n0.4,0.1,2/2/24", "ab", "'day'"),
+        ("day,a,b\nMon,0.2,0.7\nTue,0.4,0.1\nMean,0.3,0.4", "ab", "line 4"),
+        ("a\tb\n0.2\t0.7\n0.4\t0.1", "ab", ""),
+        ("# a b\n2.0e-01   7.0e-01\n 4.0e-01 1.0e-01\n", "ab", ""),
+        ("a;b\n0,2;0,7\n0,4;0,1", "ab", ""),
+        ("0,2\t0,7\n0,4\t0,1", None, ""),
+        ("sep=;\nTag;a;b\n01.02.2024;0,2;0,7\n02.02.2024;0,4;0,1", "ab", "'Tag'"),
+        ('a,b\n"0,2","0,7"\n"0,4","0,1"', "ab", ""),
+        ('\ufeff"é, à","ß"\r\n0.2,0.7\r\n0.4,0.1\r\n', ["é, à", "ß"], ""),
+        ("\n,,\na, b,\n\n0.2, 0.7,\n,,\n0.4, 0.1,\n\n", "ab", ""),
+    ],
+)
+def test_layouts(read, caplog, text, names, left_out):
+    table = read(text)
+    assert_array_equal(table.losses, VALUES)
+    assert table.names == (names and tuple(names))
+    assert left_out in caplog.text and bool(left_out) == bool(caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "settles"),
+    [
+        ("0,1\n0.2,0.7\n0.4,0.1", "line 1 (0, 1) could be names", {"header": True}),
+        ("0,0.2,0.7\n1,0.4,0.1", "pass index=True or index=False", {"index": True}),
+        ("a,b\n0,0.2,0.7\n1,0.4,0.1", "line 1 names 2 columns", {"header": False, "index": True}),
+        ("2020,2021\n0.2,0.7\n0.4,0.1", "pass header=True", {"header": True}),
+        ("a,7\n0.2,0.7\n0.4,0.1", "pass header=True", {"header": True}),
+        ("x,a,b\n50,0.2,0.7\n70,0.4,0.1", "pass index=True", {"index": True}),
+        ("a,b,note\n0.2,0.7,ok\n0.4,0.1,ok", "columns=", {"columns": ["a", 1]}),
+        ("é,b\n0.2,0.7\n0.4,0.1".encode("cp1252"), "encoding=", {"encoding": "cp1252"}),
+        ("a,b\n0.2,0.7\n0.4,0.1".encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
+    ],
+)
+def test_doubt_names_the_argument_that_settles_it(read, text, message, settles):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        read(text)
+    assert_array_equal(read(text, **settles).losses, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n0.2,\n0.4,0.1", "line 2, column 1 ('b'): the cell is empty"),
+        ("a,b\nNA,NA\n0.4,0.1", "line 2, column 0 ('a'): 'NA' is not a number"),
+        ("a,b\n#N/A,#N/A\n0.4,0.1", "line 2, column 0 ('a'): '#N/A'"),
+        ("a,b\n20%,0.7\n40%,0.1", "'20%' is not a number"),
+        ("0.2\n0.4,0.1\n0.4,0.1", "line 1 has 1 cells"),
+        ("a,b\n" + "0.2,0.7\n" * 900 + "\n0.4\n0.1,0.1", "line 903 has 1 cells"),
+        ("a,b\n" + "0.2,0.7\n" * 900 + "0.4,0.1,0.3", "line 902 has 3 cells"),
+        ("a,b,\n" + "0.2,0.7,\n" * 900 + "0.4,0.1,0.3", "line 902 has a cell where"),
+        ("a,b\n\n0.2,0.7\n0.4,nan", "line 4: losses must lie in [0, 1], got nan in round 2, arm 1"),
+        ("1.00,1.00\n1.03,0.98", "convert the values (prices, say)"),
+        ("", "no numbers"),
+        ("a,b\n", "no numbers"),
+    ],
+    ids=range(12),
+)
+def test_broken_files(read, text, message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        read(text)
+
+
+def test_a_thousands_mark_is_not_guessed(read):
+    with pytest.raises(ValueError, match="decimal="):
+        read("a;b\n1.200;7\n2.500;9", value_range=(0, 5000))
+
+
+def test_decimal_commas_after_many_whole_numbers(read):
+    assert read("a;b\n" + "1;0\n" * 500 + "0,5;1").losses[-1, 0] == 0.5
+
+
+def test_transposing(read):
+    assert regret_on(jb.Hedge(LN2), read("0,0,0\n1,1,1").losses) == 0
+    turned = read("a,0,0,0\nb,1,1,1", transpose=True)
+    assert regret_on(jb.Hedge(LN2), turned.losses) == pytest.approx(31 / 30)
+    assert turned.names == ("a", "b")
+
+
+def test_booleans_and_npy(read, tmp_path):
+    assert_array_equal(read("a,b\nTrue,False\nFALSE,TRUE").losses, [[1, 0], [0, 1]])
+    np.save(tmp_path / "table.npy", VALUES)
+    assert_array_equal(jb.Table.read(rewards=tmp_path / "table.npy").rewards, VALUES)
+    np.save(tmp_path / "pickled.npy", np.array([[{}]]))
+    with pytest.raises(ValueError, match=r"pickled\.npy"):
+        jb.Table.read(losses=tmp_path / "pickled.npy")
+
+
+@given(
+    arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(0, 1)),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ",")]),
+    st.booleans(),
+)
+def test_what_pandas_writes_is_read_exactly(tmp_path_factory, values, marks, index):
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    frame = pd.DataFrame(values).add_prefix("arm ")
+    frame.to_csv(path, sep=marks[0], decimal=marks[1], index=index)
+    if values.shape[1] == 1 and marks[1] == "," and not index:
+        with pytest.raises(ValueError, match=r"names 1 columns|separator="):
+            jb.Table.read(losses=path)
+        assert_array_equal(jb.Table.read(losses=path, separator=";").losses, values)
+    else:
+        assert_array_equal(jb.Table.read(losses=path).losses, values)
