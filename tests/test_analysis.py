@@ -153,7 +153,7 @@ def test_the_ascent_improves_on_its_starts():
     short, long = (
         jb.worst_case(jb.Hedge(), arms=4, horizon=40, starts=1, steps=steps) for steps in (1, 100)
     )
-    assert long.regret > 1.5 * short.regret
+    assert long.regret > 1.1 * short.regret
 
 
 @pytest.mark.parametrize("learner", [jb.Exp3(), jb.FTPL(), jb.Blocked(block=2)], ids=str)

@@ -92,6 +92,7 @@ def test_one_arm_has_no_regret_and_one_round_is_legal(learner):
         (jb.Hedge(), jb.Gap(40, 0.2)),
         (jb.PSim(block=jb.Grid([40, 45])), jb.Gap(40, 0.2)),
         (jb.Thompson(), NOISY),
+        (jb.Exp3(), jb.Gap(300, 0.2)),
         (MyExp3(), PunishFavourite(3)),
     ],
     ids=lambda item: type(item).__name__,

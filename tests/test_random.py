@@ -90,7 +90,7 @@ def test_impossible_arms_are_never_picked(probs, u, arm):
     assert random.pick(jnp.array(probs, float), jnp.float32(u)) == arm
 
 
-@pytest.mark.parametrize("arms", [3, 40])
+@pytest.mark.parametrize("arms", [3, 43, 307])
 def test_arms_are_picked_by_their_probabilities(arms):
     prior = np.arange(arms) % 5
     learner, options = jb.Hedge(0, prior=prior), {"horizon": 2000, "runs": 256, "checkpoints": 1}

@@ -65,7 +65,7 @@ def test_a_full_disk_damages_nothing(tmp_path):
     jb.save(small := play(runs=5), tmp_path / "result.nc")
     code = """
         import pytest, resource, sys, jaxbandit as jb
-        study = lambda **x: jb.simulate(jb.Uniform(), jb.Gap(2, 0.1), horizon=100, runs=2000, **x)
+        study = lambda **x: jb.simulate(jb.Exp3(), jb.Gap(2, 0.1), horizon=100, runs=2000, **x)
         result = study()
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
         with pytest.raises(OSError, match="result.nc"):

@@ -33,7 +33,7 @@ def on_minimum(scores: Array) -> Array:
 
 def mixed(probs: Array, share: Any) -> Array:
     """`probs` with a share given to the uniform distribution."""
-    return (1 - share) * probs + share / len(probs)
+    return probs + share * (1 / len(probs) - probs)
 
 
 def choose(condition: Array, yes: Any, no: Any) -> Any:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 U32 = jnp.uint32
+_FEW = 16  # arms, up to which a draw takes one step
 _TURNS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
 
@@ -125,3 +126,15 @@ def pick(probs: Array, u: Array) -> Array:
     through = jnp.cumsum(probs)
     reached = (probs > 0) & (through - probs <= u * through[-1])
     return jnp.max(jnp.where(reached, jnp.arange(len(probs), dtype=jnp.int32), 0))
+
+
+def draw_arm(probs: Array, key: Array, level: int = 0) -> Array:
+    """An arm with the law `probs`. Of many, first a band of neighbours, then one within it."""
+    arms, u = len(probs), uniform_at(key, jnp.int32(level)) if level else uniform(key)
+    if arms <= _FEW:
+        return pick(probs, u)
+    width = math.ceil(arms ** (1 / math.ceil(math.log(arms - 0.5, _FEW))) - 1e-9)
+    bands = jnp.pad(probs, (0, -arms % width)).reshape(-1, width)
+    band = draw_arm(jnp.sum(bands, axis=1), key, level + 1)
+    within = lax.dynamic_index_in_dim(bands, band, keepdims=False)
+    return band * width + pick(within * (1 / jnp.sum(within)), u)

@@ -1,14 +1,10 @@
-"""How each operation is batched with runs last, and its best form on each kind of device.
+"""How each operation is batched with runs last, in the form that suits the device.
 
-All that differs between a CPU and a GPU in a round is here: sums, extremes and prefix sums over
-arms. A CPU wants them as loops over rows. On a GPU each would be a kernel launch of its own, so
-for few arms they are written out as elementwise operations, which fuse.
-
-A rule returns None to leave the operation to `vmap`.
+This and `written_out` hold all that differs between a CPU and a GPU in a round. A rule returns
+None to leave the operation to `vmap`.
 """
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,6 +14,7 @@ from jax import lax
 
 WRITTEN_OUT_ARMS = 16
 _BAND = 16
+_MASKED_ROWS = 64
 
 ELEMENTWISE = frozenset(
     """abs add and atan2 cbrt ceil clamp clz convert_element_type copy cos div eq erf erf_inv erfc
@@ -25,7 +22,7 @@ ELEMENTWISE = frozenset(
     neg nextafter not or pow rem round rsqrt select_n shift_left shift_right_arithmetic
     shift_right_logical sign sin sqrt square stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
 )
-_REDUCTIONS = {
+REDUCTIONS = {
     "reduce_sum": lax.add,
     "reduce_min": lax.min,
     "reduce_max": lax.max,
@@ -49,6 +46,8 @@ class Operand(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape in one run."""
+        if isinstance(self.value, tuple):  # as in `written_out`
+            return (len(self.value), *Operand(self.value[0], True).shape)
         return self.value.shape[:-1] if self.batched else self.value.shape
 
     def spread(self, runs: int, shape: tuple[int, ...] | None = None) -> Any:
@@ -87,8 +86,8 @@ def _broadcast(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand
     return None
 
 
-def _rows(x: Any, axis: int = 0) -> list[Any]:
-    return [lax.index_in_dim(x, i, axis, keepdims=False) for i in range(x.shape[axis])]
+def _reshape(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
+    return x.value.reshape(*shape, target.runs) if x.batched and not params["dimensions"] else None
 
 
 def _reduce(
@@ -96,7 +95,7 @@ def _reduce(
 ) -> Any:
     axes = params["axes"]
     if len(axes) == 1 and target.writes_out(x.shape[axes[0]]):
-        return functools.reduce(combine, _rows(x.value, axes[0]))
+        return functools.reduce(combine, jnp.unstack(x.value, axis=axes[0]))
     if axes == (0,) and x.batched and not target.accelerator:
         return _reduce_in_bands(combine, bind, x.value)
     return bind(x.value)
@@ -127,8 +126,6 @@ def _sum(x: Operand, target: Target) -> Any:
 def _cumsum(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
     if params["axis"] or params["reverse"] or not shape[0]:
         return None
-    if target.writes_out(shape[0]):
-        return jnp.stack(list(itertools.accumulate(_rows(x.value), lax.add)))
     if target.accelerator:
         return bind(x.value)
 
@@ -150,14 +147,21 @@ def _dynamic_slice(
             at = [start.value for start in starts]
             return lax.dynamic_slice(x.value, (*at, jnp.zeros_like(at[0])), (*shape, target.runs))
         return None
-    if shape != (1,) or not (x.batched or target.writes_out(x.shape[0])):
+    if not x.batched or shape != (1, *x.shape[1:]):
         return None
-    # x[arm], by a mask: a gather would read the runs one at a time.
-    (arms,) = x.shape
-    index = Operand(jnp.clip(starts[0].value, 0, arms - 1), True)
-    values = x.spread(target.runs)
-    masked = jnp.where(_mask(index, arms, target.runs), values, jnp.zeros_like(values))
-    return _sum(Operand(masked, True), target)[None]
+    # x[arm]. A CPU gathers one run at a time, so over few rows a mask is quicker.
+    rows = len(x.value)
+    index = jnp.clip(starts[0].spread(target.runs), 0, rows - 1)
+    if target.accelerator or rows > _MASKED_ROWS:
+        return gathered(x.value, index)[None]
+    mask = lax.broadcasted_iota(index.dtype, x.value.shape, 0) == index
+    return _sum(Operand(jnp.where(mask, x.value, jnp.zeros_like(x.value)), True), target)[None]
+
+
+def gathered(x: Any, rows: Any) -> Any:
+    """x[rows[r], ..., r] for each run r. By one flat index, since a pair of them would not fuse."""
+    places = rows * x[0].size + jnp.arange(x[0].size, dtype=rows.dtype).reshape(x.shape[1:])
+    return x.reshape(-1).at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _dynamic_update(
@@ -212,13 +216,14 @@ def _float() -> Any:
 
 RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),
-    **{name: functools.partial(_reduce, combine) for name, combine in _REDUCTIONS.items()},
+    **{name: functools.partial(_reduce, combine) for name, combine in REDUCTIONS.items()},
     "broadcast_in_dim": _broadcast,
     "cumsum": _cumsum,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update,
     "log1p": _log1p,
+    "reshape": _reshape,
     "scatter": functools.partial(_scatter, lambda old, new: new),
     "scatter-add": functools.partial(_scatter, jnp.add),
     "scatter-mul": functools.partial(_scatter, jnp.multiply),

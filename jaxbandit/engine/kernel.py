@@ -51,7 +51,7 @@ class Kernel:
     """Plays `lanes` runs side by side, shared out evenly over `devices`.
 
     Args:
-        unroll: rounds to a pass of the innermost loop; above 1 only on an accelerator.
+        unroll: for an accelerator, play whole blocks, this many rounds to a pass of the loop.
         accelerator: whether to use the accelerator's forms; by default, if the device is one.
     """
 
@@ -60,7 +60,7 @@ class Kernel:
         program: Program,
         lanes: int,
         devices: Sequence[Any],
-        unroll: int = 1,
+        unroll: int | None = None,
         accelerator: bool | None = None,
     ) -> None:
         self.program, self.devices, self.unroll = program, list(devices), unroll
@@ -123,8 +123,9 @@ class Kernel:
         """`function`, compiled by whichever thread asks first."""
         with self._lock:
             if self._compiled is None:
-                options = _CPU_OPTIONS if self.on_cpu else None
-                function = jax.jit(self.function, compiler_options=options)
+                # The quick minimum may swallow a NaN, and so hide a fault in a user's own code.
+                options = _CPU_OPTIONS | {"xla_cpu_enable_fast_min_max": self.program.is_builtin}
+                function = jax.jit(self.function, compiler_options=options if self.on_cpu else None)
                 self._compiled = function.lower(*self.arguments()).compile()
         return self._compiled
 

@@ -85,7 +85,7 @@ class Match(NamedTuple):
 def decide(learner: Learner, state: State, t: Array, keys: Keys) -> tuple[Array, Array]:
     """The distribution of round `t`, and the arm drawn from it."""
     probs = jnp.asarray(learner.probs(state, t, keys.probs))
-    return probs, random.pick(probs, random.uniform(keys.arm))
+    return probs, random.draw_arm(probs, keys.arm)
 
 
 def blank_round(arms: int, learner_state: State) -> Round:

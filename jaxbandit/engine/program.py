@@ -12,10 +12,13 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import random
+from jaxbandit.core.arrays import choose
+from jaxbandit.core.settings import foreign_parts
 from jaxbandit.core.sums import settled
 from jaxbandit.engine.forms import Operand, Target
 from jaxbandit.engine.match import Keys, Match
-from jaxbandit.engine.runs_last import Trace
+from jaxbandit.engine.runs_last import Trace, in_loop_form
+from jaxbandit.engine.written_out import joined
 
 BLOCK = 32
 """Rounds between settlings of the learner's totals. Blocks start at multiples of it, so that
@@ -79,13 +82,14 @@ class Program:
             match, _, _, position = unpack(inputs)
             return match.read(position)
 
+        self.is_builtin = not foreign_parts(build(settings))
         given = [*settings, *[_WORD] * _WORDS, _ROUND]
         self._init = Trace(init, given)
         self.state = self._init.shapes
         self._play, self._settle, self._read = (
             Trace(function, given + self.state) for function in (play, settle, read)
         )
-        self.readings = self._read.shapes
+        self.readings, self.operations = self._read.shapes, len(self._play.steps)
         by_run = [True] * _WORDS + [False]
         self.varying_state, self.varying_readings = self._spread([*varying, *by_run])
         self.is_random = any(self._spread([False] * count + by_run)[1])
@@ -115,7 +119,7 @@ class Program:
     def advance(
         self,
         target: Target,
-        unroll: int,
+        unroll: int | None,
         settings: list[Array],
         seed: Array,
         runs: Array,
@@ -140,26 +144,33 @@ class Program:
             batched = self.varying_readings if trace is self._read else self.varying_state
             return trace([*operands, *map(Operand, state, self.varying_state)], batched, target)
 
-        def play_block(done: Array, end: Array, state: list[Array]) -> list[Array]:
-            """The rounds after `done` up to `end`, all within one block."""
+        def play_rounds(done: Array, end: Array, state: list[Array]) -> list[Array]:
+            """The rounds after `done` up to `end`."""
 
             # Drawing a round ahead keeps XLA from repeating the hash for each arm.
             def play(done: Array, carry: Any) -> Any:
                 state, words = carry
                 return apply(self._play, state, done + 1, words), words_for(self._play, done + 2)
 
-            # A GPU waits for the host at each pass of a loop of unknown length. So it plays all
-            # the block, and keeps the rounds that count.
-            def play_if_due(offset: Array, carry: Any) -> Any:
-                past = first + offset
-                state, words = play(past, carry)
-                return _where((done <= past) & (past < end), state, carry[0]), words
+            return lax.fori_loop(done, end, play, (state, words_for(self._play, done + 1)))[0]
 
-            first = done if unroll == 1 else done - done % BLOCK
-            carry = state, words_for(self._play, first + 1)
-            if unroll == 1:
-                return lax.fori_loop(done, end, play, carry)[0]
-            return lax.fori_loop(np.int32(0), np.int32(BLOCK), play_if_due, carry, unroll=unroll)[0]
+        def play_block(done: Array, end: Array, state: list[Array]) -> list[Array]:
+            """The same for a GPU, where a loop of unknown length waits for the host each pass.
+
+            It plays a whole block, and keeps the rounds that count. Each run counts them for
+            itself, since a condition that all runs share would be a kernel of its own.
+            """
+
+            def play(offset: Array, carry: Any) -> Any:
+                state, left = carry
+                dues = [
+                    left > 0 if varies else offset < end - done for varies in self.varying_state
+                ]
+                played = apply(self._play, state, done + offset + 1)
+                return list(map(choose, dues, played, state)), left - 1
+
+            start = state, jnp.full(target.runs, end - done)
+            return lax.fori_loop(np.int32(0), np.int32(BLOCK), play, start, unroll=unroll)[0]
 
         def to_stop(slot: Array, carry: Any) -> Any:
             done, state, curves = carry
@@ -168,23 +179,25 @@ class Program:
             def next_block(carry: Any) -> Any:
                 done, state = carry
                 end = done + jnp.minimum(stop - done, BLOCK - done % BLOCK)
-                state = play_block(done, end, state)
-                return end, _where(end % BLOCK == 0, apply(self._settle, state), state)
+                state = (play_block if unroll else play_rounds)(done, end, state)
+                return end, choose(end % BLOCK == 0, apply(self._settle, state), state)
 
             done, state = lax.while_loop(lambda carry: carry[0] < stop, next_block, (done, state))
-            values = apply(self._read, state)
+            values = map(joined, apply(self._read, state))
             curves = [
                 lax.dynamic_update_index_in_dim(*pair, slot, 0) for pair in zip(curves, values)
             ]
             return done, state, curves
 
-        state = _where(leg.start == 0, apply(self._init, []), state)
+        state = [
+            in_loop_form(Operand(*pair), pair[1], target) for pair in zip(state, self.varying_state)
+        ]
+        state = choose(leg.start == 0, apply(self._init, []), state)
         curves = [
             jnp.zeros((len(leg.stops), *shape.shape, *[target.runs] * batched), shape.dtype)
             for shape, batched in zip(self.readings, self.varying_readings)
         ]
-        return lax.fori_loop(jnp.int32(0), leg.count, to_stop, (leg.start, state, curves))[1:]
-
-
-def _where(condition: Array, yes: list[Array], no: list[Array]) -> list[Array]:
-    return [a if a is b else lax.select(condition, a, b) for a, b in zip(yes, no)]
+        _, state, curves = lax.fori_loop(
+            jnp.int32(0), leg.count, to_stop, (leg.start, state, curves)
+        )
+        return list(map(joined, state)), curves

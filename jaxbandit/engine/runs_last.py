@@ -14,7 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Literal, Primitive, jaxprs_in_params
 
-from jaxbandit.engine.forms import RULES, Operand, Target
+from jaxbandit.engine import forms, written_out
+from jaxbandit.engine.forms import Operand, Target
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 
@@ -86,7 +87,7 @@ class Trace:
 
     def __call__(
         self, inputs: Sequence[Operand], batched: Sequence[bool], target: Target
-    ) -> list[jax.Array]:
+    ) -> list[Any]:
         """The outputs, with a last axis of runs where `batched` says so."""
         known = {slot: Operand(value, False) for slot, value in self.constants.items()}
         known |= enumerate(inputs)
@@ -94,11 +95,18 @@ class Trace:
             operands = [known[slot] for slot in step.inputs]
             varies = any(operand.batched for operand in operands)
             known |= zip(step.outputs, (Operand(x, varies) for x in _apply(step, operands, target)))
-        outputs = [known[slot] for slot in self.outputs]
         return [
-            output.spread(target.runs) if wanted else jnp.asarray(output.value)
-            for output, wanted in zip(outputs, batched)
+            in_loop_form(known[slot], wanted, target) for slot, wanted in zip(self.outputs, batched)
         ]
+
+
+def in_loop_form(x: Operand, batched: bool, target: Target) -> Any:
+    """`x` as a loop carries it: unbatched, batched, or on an accelerator perhaps written out."""
+    if not batched:
+        return jnp.asarray(x.value)
+    return (
+        written_out.split(x, target) if written_out.fits(x.shape, target) else x.spread(target.runs)
+    )
 
 
 def _apply(step: Step, operands: list[Operand], target: Target) -> Sequence[Any]:
@@ -106,12 +114,21 @@ def _apply(step: Step, operands: list[Operand], target: Target) -> Sequence[Any]
         result = step.primitive.bind(*values, **step.params)
         return result if step.primitive.multiple_results else [result]
 
-    rule = RULES.get(step.primitive.name)
-    bind_one = functools.partial(step.primitive.bind, **step.params)
-    if rule and (result := rule(bind_one, step.params, step.shape, target, *operands)) is not None:
+    def by_rule(rules: dict[str, Callable[..., Any]]) -> Any:
+        rule, bind_one = (
+            rules.get(step.primitive.name),
+            functools.partial(step.primitive.bind, **step.params),
+        )
+        return rule and rule(bind_one, step.params, step.shape, target, *operands)
+
+    varies = any(operand.batched for operand in operands)
+    if varies and target.accelerator and (result := by_rule(written_out.RULES)) is not None:
+        return [result]
+    operands = [Operand(written_out.joined(value), batched) for value, batched in operands]
+    if (result := by_rule(forms.RULES)) is not None:
         return [result]
     values = [operand.value for operand in operands]
-    if not any(operand.batched for operand in operands):
+    if not varies:
         return bind(*values)
     axes = [operand.value.ndim - 1 if operand.batched else None for operand in operands]
     return jax.vmap(bind, axes, -1)(*values)

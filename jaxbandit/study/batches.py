@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxbandit.engine.forms import WRITTEN_OUT_ARMS
 from jaxbandit.engine.kernel import Kernel
+from jaxbandit.engine.program import BLOCK
 from jaxbandit.study.groups import Group
 
 _NARROWEST = 64  # LLVM unrolls a shorter loop over runs where it should vectorise it
 _CPU_STATE_BYTES = 2**28
 _ACCELERATOR_BYTES = 2**29
 _ACCELERATOR_LANES = 2**21
-_UNROLL, _UNROLLED_ROUNDS, _UNROLLED_STRETCH = 8, 2**16, 64
+_LONG_JOB = 500_000  # rounds, one after another
+_SHORT_ROUND = 200  # operations
 
 
 class Plan(NamedTuple):
@@ -103,16 +106,21 @@ def batches_of(
     for group, width in zip(groups, plan.widths, strict=True):
         count = math.ceil(group.lanes / width)
         stops = int(np.searchsorted(rounds, group.horizon, "right"))
-        # Unrolling takes seconds to compile, and plays up to a block in vain at each checkpoint.
-        pays = (
-            count * group.horizon >= _UNROLLED_ROUNDS and group.horizon >= stops * _UNROLLED_STRETCH
-        )
-        unroll = _UNROLL if pays and devices[0].platform != "cpu" else 1
+        unroll = None if devices[0].platform == "cpu" else _unroll(group, stops, count)
         kernel = _kernel(group.program, width, tuple(devices[:width]), unroll)
         for start in range(0, group.lanes, width):
             lanes = range(start, min(start + width, group.lanes))
             batches.append(Batch(len(batches), group, kernel, lanes))
     return batches
+
+
+def _unroll(group: Group, stops: int, batches: int) -> int | None:
+    """Rounds to a pass on an accelerator. More saves launches, but takes seconds to compile."""
+    if group.horizon < 2 * BLOCK * stops:  # up to a block is played in vain at each checkpoint
+        return None
+    if group.horizon * batches < _LONG_JOB or group.program.operations > _SHORT_ROUND:
+        return 1
+    return 4 if group.cells[0].arena.game.arms <= WRITTEN_OUT_ARMS else 8
 
 
 _kernel = functools.lru_cache(maxsize=256)(Kernel)

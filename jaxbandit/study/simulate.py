@@ -195,7 +195,7 @@ def _study(
     parts = foreign_parts(
         [*request.learners.values(), *request.environments.values(), request.records]
     )
-    digests = (g.program.digest for g in groups if parts and foreign_parts(g.cells[0].match))
+    digests = (g.program.digest for g in groups if not g.program.is_builtin)
     runs = request.runs
     return {
         "settings": describe(settings),
