@@ -20,6 +20,10 @@ Setting = Any
 class Settings(eqx.Module):
     """Fields are settings. Floats and arrays are traced; ints, text and functions are not."""
 
+    # Equinox would wrap each method in a module of its own at every call, which a grid's
+    # thousands of cells pay for.
+    __getattribute__ = object.__getattribute__
+
     def __check_init__(self) -> None:
         axes = {grid.axis for _, grid in grids_in(self)}
         if not axes:

@@ -3,9 +3,8 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +17,7 @@ from jaxbandit.core.settings import Setting, is_traced
 ANYTIME = "anytime"
 
 
-class Rate(eqx.Module):
+class Rate(NamedTuple):
     """η_t: `size`, times 1/√t or a schedule if `course` says so."""
 
     size: Setting
