@@ -88,7 +88,7 @@ def options():
 def arms():
     columns = [f"{name}, {unit}" for name in ("EXP3", "Hedge") for unit in ("ns", "first call, s")]
     heading("Many arms: time for each arm, round and run", "K", *columns)
-    for count in (10, 100, 1000, 10_000):
+    for count in (12, 120, 1200, 10_000):
         cells, horizon = [], max(200, 400_000 // count)
         for learner in (jb.Exp3(), jb.Hedge()):
             call = partial(play, learner, jb.Gap(count, 0.1), runs=512, checkpoints=1)

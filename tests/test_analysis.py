@@ -171,8 +171,8 @@ def test_plot_regret(result):
     style, (_, ax) = dict(plt.rcParams), plt.subplots()
     assert jb.plot.regret(result, ax=ax, logx=True) is ax
     assert legend_of(ax)[2:] == [
-        "_a $\\oops{$, scale=4",
-        "b",
+        "_a $\\oops{$, scale=4 (bound 77.2)",
+        "b (bound 93.7)",
         "u",
         "95% interval of the mean",
         "bound at the horizon",
@@ -191,7 +191,15 @@ def test_many_cells_label_each_learners_best():
         {x: jb.Exp3(scale=scales) for x in "abcd"}, COINS, horizon=200, runs=50, average=True
     )
     best = many.final_regret[0].mean("run").idxmin().item()
-    assert legend_of(jb.plot.regret(many))[:4] == [f"{x}, scale={best:g}" for x in "abcd"]
+    labels = [text.partition(" (")[0] for text in legend_of(jb.plot.regret(many))]
+    assert labels[:4] == [f"{x}, scale={best:g}" for x in "abcd"]
+
+
+def test_a_loose_bound_does_not_flatten_the_curves():
+    loose = jb.simulate(jb.Exp3(1e-4), COINS, horizon=200, runs=50)
+    ax = jb.plot.regret(loose)
+    assert legend_of(ax)[0] == "Exp3 (bound 10,986)" and ax.get_ylim()[1] < 40
+    assert jb.plot.regret(loose, logy=True).get_ylim()[1] > 10_986
 
 
 def test_plot_sweep(result):

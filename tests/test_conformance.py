@@ -9,7 +9,9 @@ from support import MyExp3, PunishFavourite
 
 import jaxbandit as jb
 from jaxbandit.cli.catalogue import classes
+from jaxbandit.engine.forms import Operand, Target
 from jaxbandit.engine.kernel import Kernel
+from jaxbandit.engine.runs_last import Trace
 from jaxbandit.study import batches, cells, dimensions, groups, request
 
 T, RUNS = 40, 8
@@ -109,6 +111,23 @@ def test_the_accelerators_forms_agree_with_the_cpus(monkeypatch, learner, enviro
     found = jb.simulate(learner, environment, **options)
     assert_array_equal(found.pulls, expected.pulls)
     assert_allclose(found.regret, expected.regret, atol=1e-4)
+
+
+def test_the_cpus_own_exp_and_log1p_are_accurate():
+    def batched(function, values):
+        trace = Trace(lambda x: [function(x)], [jax.ShapeDtypeStruct((), "float32")])
+        return jax.jit(lambda x: trace([Operand(x, True)], [True], Target(len(x), False))[0])(
+            values
+        )
+
+    sizes = np.geomspace(1e-9, 87, 50_000, dtype="float32")
+    x = np.concatenate([-sizes, sizes])
+    error = batched(jnp.exp, x) / np.exp(x, dtype=float) - 1
+    assert (np.abs(error) < 2e-7 * (1 + np.abs(x))).all()
+    edges = np.float32([0, -np.inf, -1e30, -100, 100, np.inf, np.nan])
+    assert_array_equal(batched(jnp.exp, edges), [1, 0, 0, 0, np.inf, np.inf, np.nan])
+    x = x[x > -1]
+    assert_allclose(batched(jnp.log1p, x), np.log1p(x, dtype=float), rtol=5e-7)
 
 
 def kernel_of(learner, **options):

@@ -5,6 +5,7 @@ None to leave the operation to `vmap`.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,9 @@ from jax import lax
 WRITTEN_OUT_ARMS = 16
 _BAND = 16
 _MASKED_ROWS = 64
+_FUSED_WORK = 24
+# The polynomial of least relative error (9e-8) for 2ᶠ on [−½, ½] that is exact at 0.
+_EXP2 = (0.00132647291, 0.00967151264, 0.0555073374, 0.240222421, 0.693146978, 1.0)
 
 ELEMENTWISE = frozenset(
     """abs add and atan2 cbrt ceil clamp clz convert_element_type copy cos div eq erf erf_inv erfc
@@ -22,6 +26,7 @@ ELEMENTWISE = frozenset(
     neg nextafter not or pow rem round rsqrt select_n shift_left shift_right_arithmetic
     shift_right_logical sign sin sqrt square stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
 )
+COSTLY = frozenset({"exp", "expm1", "log", "log1p", "logistic", "pow", "tanh"})
 REDUCTIONS = {
     "reduce_sum": lax.add,
     "reduce_min": lax.min,
@@ -79,6 +84,19 @@ def _log1p(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) ->
     return jnp.where(jnp.isfinite(plain), plain + error / rounded, plain)
 
 
+def _exp(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
+    """As 2ⁿ·2ᶠ, in half of XLA's operations. Its relative error is below 2e-7·(1 + |x|)."""
+    if target.accelerator or x.value.dtype != jnp.float32:
+        return bind(x.value)
+    power = jnp.clip(x.value * math.log2(math.e), -127, 128)
+    whole = jnp.round(power)
+    fraction = jnp.zeros_like(power) + _EXP2[0]
+    for term in _EXP2[1:]:
+        fraction = fraction * (power - whole) + term
+    exponent = lax.bitcast_convert_type(whole + (2.0**23 + 127), jnp.int32) << 23
+    return fraction * lax.bitcast_convert_type(exponent, jnp.float32)
+
+
 def _broadcast(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
     if x.batched:
         axes = (*params["broadcast_dimensions"], len(shape))
@@ -97,6 +115,9 @@ def _reduce(
     if len(axes) == 1 and target.writes_out(x.shape[axes[0]]):
         return functools.reduce(combine, jnp.unstack(x.value, axis=axes[0]))
     if axes == (0,) and x.batched and not target.accelerator:
+        if params.get("fused", 0) > _FUSED_WORK:  # too much to unroll; a loop ends the fusion
+            rows = x.value
+            return lax.fori_loop(1, len(rows), lambda i, total: combine(total, rows[i]), rows[0])
         return _reduce_in_bands(combine, bind, x.value)
     return bind(x.value)
 
@@ -222,6 +243,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update,
+    "exp": _exp,
     "log1p": _log1p,
     "reshape": _reshape,
     "scatter": functools.partial(_scatter, lambda old, new: new),

@@ -6,6 +6,7 @@ an operation without one goes to `vmap`. Values that are the same in all runs st
 """
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ class Step(NamedTuple):
     outputs: list[int]
     shape: tuple[int, ...]
     has_effects: bool
+    fused: int = 0
+    """About how many operations on each arm XLA would fuse in front of this one."""
 
 
 class Trace:
@@ -44,7 +47,7 @@ class Trace:
             if step.has_effects or needed.intersection(step.outputs):
                 self.steps.append(step)
                 needed.update(step.inputs)
-        self.steps.reverse()
+        self.steps = list(_with_fused(self.steps[::-1]))
         self.needed = [slot in needed for slot in range(len(shapes))]
         """Which inputs are read at all."""
         self.constants = {slot: value for slot, value in self.constants.items() if slot in needed}
@@ -100,6 +103,17 @@ class Trace:
         ]
 
 
+def _with_fused(steps: list[Step]) -> Iterator[Step]:
+    """XLA repeats cheap operations for each reader, and stores a costly one that several read."""
+    readers, work = Counter(slot for step in steps for slot in step.inputs), Counter[int]()
+    for step in steps:
+        name, fused = step.primitive.name, sum(work[slot] for slot in set(step.inputs))
+        if name in forms.ELEMENTWISE and step.shape:
+            (slot,), is_costly = step.outputs, name in forms.COSTLY
+            work[slot] = 0 if is_costly and readers[slot] > 1 else fused + (12 if is_costly else 1)
+        yield step._replace(fused=fused)
+
+
 def in_loop_form(x: Operand, batched: bool, target: Target) -> Any:
     """`x` as a loop carries it: unbatched, batched, or on an accelerator perhaps written out."""
     if not batched:
@@ -119,7 +133,9 @@ def _apply(step: Step, operands: list[Operand], target: Target) -> Sequence[Any]
             rules.get(step.primitive.name),
             functools.partial(step.primitive.bind, **step.params),
         )
-        return rule and rule(bind_one, step.params, step.shape, target, *operands)
+        return rule and rule(
+            bind_one, step.params | {"fused": step.fused}, step.shape, target, *operands
+        )
 
     varies = any(operand.batched for operand in operands)
     if varies and target.accelerator and (result := by_rule(written_out.RULES)) is not None:

@@ -21,18 +21,19 @@ class BetaDraws(Stationary):
     shapes: Setting
     """Each arm's two parameters, as rows."""
 
-    def _draw(self, key: Array, shapes: Array, arms: Array) -> Array:
-        # Gamma(a) is Gamma(a + 1)·U^(1/a), in logarithms because small shapes underflow.
-        index = jnp.stack([arms, arms + self.arms])
-        larger = random.gamma(key, shapes + 1, index)
-        logs = jnp.log(larger) + jnp.log(random.uniform_at(key, -1 - index)) / shapes
-        return jax.nn.sigmoid(logs[0] - logs[1])
+    def _draw(self, key: Array, first: Array, second: Array, arms: Array) -> Array:
+        def log_gamma(shape: Array, index: Array) -> Array:
+            """Gamma(a) is Gamma(a + 1)·U^(1/a), in logarithms because small shapes underflow."""
+            larger = random.gamma(key, shape + 1, index)
+            return jnp.log(larger) + jnp.log(random.uniform_at(key, -1 - index)) / shape
+
+        return jax.nn.sigmoid(log_gamma(first, arms) - log_gamma(second, arms + self.arms))
 
     def draw(self, state: State, t: Array, key: Array) -> Array:
-        return self._draw(key, self.shapes, jnp.arange(self.arms))
+        return self._draw(key, self.shapes[0], self.shapes[1], jnp.arange(self.arms))
 
     def draw_one(self, state: State, t: Array, key: Array, arm: Array) -> Array:
-        return self._draw(key, jnp.stack([row[arm] for row in self.shapes]), arm)
+        return self._draw(key, self.shapes[0][arm], self.shapes[1][arm], arm)
 
 
 class Beta(Declared):

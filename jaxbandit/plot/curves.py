@@ -13,6 +13,7 @@ from jaxbandit.core.checks import check_choice
 from jaxbandit.plot import style
 
 _MOST_POINTS = 2000  # more would not show at any printed size
+_HEADROOM = 4  # times the highest curve; a higher bound would flatten them all
 
 
 def regret(
@@ -32,7 +33,8 @@ def regret(
         metric: any recorded regret.
         band: "interval" for the mean's 95% interval, "quantile" for the middle 90% of the
             runs, or None.
-        bounds: whether to mark each theorem's bound, which is for the horizon.
+        bounds: whether to show each theorem's bound, which is for the horizon. The legend gives
+            its value; on a linear axis, one far above all curves is not drawn.
         logx: a logarithmic time axis.
         logy: a logarithmic regret axis, which hides regret below 0.
         ax: where to draw; by default a new figure.
@@ -47,15 +49,16 @@ def regret(
     band, t = band if runs > 1 else None, result["t"].values
     drawn = style.series(result, places(result, final.notnull()), final)
     entries: list[tuple[Any, str]] = []
-    has_bounds = False
+    has_bounds, ceiling = False, np.inf if logy else _HEADROOM * final.max().item()
     for one in drawn:
         cell = result.isel(one.place.at)
         curve = cell[metric]
         mean, std = moments(curve) if "run" in curve.dims else (curve, cell[f"{metric}_std"])
-        (line,) = ax.plot(t, mean, marker="o" if len(t) == 1 else "", **one.line)
+        (line,) = ax.plot(t, mean, marker="o" if mean.count() == 1 else "", **one.line)
         if one.label is None:
             continue
-        entries.append((line, one.label))
+        bound = cell["bound"].item() if bounds and metric == "regret" else np.nan
+        entries.append((line, one.label + (f" (bound {_short(bound)})" if bound >= 0 else "")))
         if band == "interval":
             edges = interval(mean.values, std.values, runs)
             low, high = edges["ci_low"], edges["ci_high"]
@@ -63,7 +66,7 @@ def regret(
             low, high = np.quantile(curve.values, [0.05, 0.95], axis=curve.dims.index("run"))
         if band:
             ax.fill_between(t, low, high, color=one.colour, alpha=0.2, linewidth=0)
-        if bounds and metric == "regret" and np.isfinite(bound := cell["bound"].item()):
+        if bound <= ceiling:
             end, has_bounds = horizons(cell).item(), True
             ax.plot([0.85 * end, end], [bound, bound], color=one.colour, linestyle=":", linewidth=2)
     if band:
@@ -77,6 +80,10 @@ def regret(
     )
     ax.set(xscale="log" if logx else "linear", yscale="log" if logy else "linear")
     return ax
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
 
 
 def _thinned(result: xr.Dataset, logx: bool) -> xr.Dataset:

@@ -77,7 +77,7 @@ def series(result: xr.Dataset, cells: Sequence[Place], score: xr.DataArray) -> l
 def legend(ax: Axes, entries: list[tuple[Any, str]], drawn: Sequence[Series] = ()) -> None:
     """Beside the axes, where it hides no data. Names are shown as typed, never as mathematics."""
     if any(one.label is None for one in drawn):
-        entries = [*entries, (key(linewidth=0.6), "other settings (the best is labelled)")]
+        entries = [*entries, (key(linewidth=0.6), "settings other than the best")]
     box = ax.legend(
         [handle for handle, _ in entries],
         [text for _, text in entries],

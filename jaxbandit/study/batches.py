@@ -17,11 +17,13 @@ from jaxbandit.engine.program import BLOCK
 from jaxbandit.study.groups import Group
 
 _NARROWEST = 64  # LLVM unrolls a shorter loop over runs where it should vectorise it
+_CACHED_ARMS = 2560  # over all runs of a batch
 _CPU_STATE_BYTES = 2**28
 _ACCELERATOR_BYTES = 2**29
 _ACCELERATOR_LANES = 2**21
 _LONG_JOB = 500_000  # rounds, one after another
 _SHORT_ROUND = 200  # operations
+_SHORT_RUN = 256  # rounds
 
 
 class Plan(NamedTuple):
@@ -89,9 +91,10 @@ def _cpu_width(group: Group, total: int) -> int:
     """As wide as fits the cache, while padding stays small and there are batches to share out."""
     if group.lanes <= 4 or lane_bytes(group) * _NARROWEST > _CPU_STATE_BYTES:
         return 1
-    width = 1024
+    # A short run is over so soon that the cost of each call outweighs that of leaving the cache.
+    width, cached = 1024, _CACHED_ARMS * (4 if group.horizon <= _SHORT_RUN else 1)
     while width > _NARROWEST and (
-        width * group.cells[0].arena.game.arms > 2560
+        width * group.cells[0].arena.game.arms > cached
         or total < 8 * width
         or -group.lanes % width > group.lanes / 16
     ):
