@@ -13,7 +13,7 @@ from jaxbandit.core.checks import check_choice
 from jaxbandit.plot import style
 
 _MOST_POINTS = 2000  # more would not show at any printed size
-_HEADROOM = 4  # times the highest curve; a higher bound would flatten them all
+_HEADROOM = 3  # times the highest curve; a higher bound would flatten them all
 
 
 def regret(
