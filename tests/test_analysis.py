@@ -223,3 +223,24 @@ def test_plot_distribution_probs_and_scaling(result, horizons):
     ax = jb.plot.probs(result.sel(learner="b"), run=3)
     assert_allclose(ax.lines[2].get_ydata(), result.probs[1, 0, 3, :, 2])
     assert legend_of(jb.plot.scaling(horizons))[1:] == ["Uniform (exponent 1.00)", "bound"]
+
+
+def test_a_grid_may_share_its_name_with_a_column():
+    normal = jb.Gaussian(losses=[0.4, 0.6], std=Grid([0.1, 0.2]))
+    result = jb.simulate(
+        [jb.Exp3(Grid([0.1, 1], "mean")), jb.Uniform()], normal, horizon=20, runs=8
+    )
+    assert len(jb.summary(result)) == 6 and len(jb.compare(result, "Uniform")) == 4
+    assert len(legend_of(jb.plot.sweep(result, "mean"))) == 5
+
+
+def test_a_selection_never_passes_for_the_whole(result):
+    for cut in (result.sel(t=100), result.sel(t=slice(0, 100))):
+        with pytest.raises(ValueError, match="t=100"):
+            jb.summary(cut)
+    with pytest.raises(ValueError, match="dimension run"):
+        jb.summary(result.mean("run"))
+
+
+def test_worst_case_defeats_follow_the_leader():
+    assert jb.worst_case(jb.FTL(), arms=2, horizon=30, steps=1).regret >= 14.75

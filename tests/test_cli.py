@@ -83,6 +83,8 @@ def test_job_arrays_merge_and_plot(cli, tmp_path):
     assert "20 runs, from 0 to 19" in cli("merge", "10", "0/result.nc", "--out", "all")
     whole = jb.simulate([jb.Exp3()], jb.Gap(5, 0.2), horizon=100, runs=20)
     assert_same_bits(jb.load("all/result.nc"), whole)
+    cli("run", *SMALL, "--runs", "30:40", "--out", "30")
+    assert "without 10:30" in cli("merge", "0", "30", "--out", "holed")
     assert "exists already" in cli("merge", "10", "0", "--out", "all", fails=True)
     assert "overlap" in cli("merge", "0", "all", "--out", "twice", fails=True)
     cli("plot", "all", "--kind", "distribution", "--logy", "--out", "tail.pdf")
@@ -147,7 +149,8 @@ def test_a_study_file_says_what_simulate_says(cli, tmp_path):
         ("[learners.EXP3]", "Did you mean 'Exp3'"),
         ("[learners.Exp3]\nhorizon = 5", "Move horizon above"),
         ("[learners.Blocked]", "needs the setting 'block'"),
-        ("[learners.Exp3]\neta = [1, 2]", "use Grid"),
+        ("[learners.Exp3]\neta = [1, 2]", r"use \{ grid"),
+        ("[learners.Exp3]\neta = { schedule = 'join_schedules' }", "needs the setting"),
         ("[learners.Exp3]\neta = { gird = [1] }", "Did you mean 'grid'"),
         ("[learners.Exp3]\neta = { grid = 'rate' }", r"\[grids\] must define"),
         ("learners = 3", r"must be a \[section\]"),
@@ -173,6 +176,9 @@ def test_learners_as_calls():
         (["run", "--losses", "none.csv"], "none.csv: No such file"),
         (["run", "--horizon", "ten"], "--horizon must be"),
         (["run", "--learner", "Exp4"], "Did you mean 'Exp3'"),
+        (["run", "--learner", "Exp3(eta=1/2)"], "does not work out 1 / 2"),
+        (["run", "--learner", "Exp3(Grid(range(3)))"], "does not work out range(3)"),
+        (["run", "--learner", f"Exp3(eta={'9' * 400})"], "eta must be"),
         (["run", "--transpose"], "goes with --losses"),
         (["run", "table.csv"], "--losses table.csv"),
         (["run", "--runs", "1e9"], "GB"),

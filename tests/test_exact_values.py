@@ -272,3 +272,31 @@ def test_a_tuned_mixing_rate_is_capped():
     result = jb.simulate(jb.Exp3Gains(), jb.Gap(10, 0.5), horizon=5, runs=2)
     assert result.gamma_used == 1
     assert_allclose(result.final_regret, 5 * 0.45, rtol=1e-6)
+
+
+@pytest.mark.parametrize("runs", [1, 100])
+def test_one_arm_on_a_table_leaves_the_seed_unused(runs):
+    result = on_table([jb.Exp3(), jb.UCB1()], [[0.3]] * 5, runs=runs, dtype="float32")
+    assert not result.regret.any()
+
+
+def test_a_tiny_prior_recovers_in_float32():
+    lead = np.arange(300) + np.log(1e-50)
+    found = regret_on(jb.Hedge(1, prior=[1, 1e-50]), [[1, 0]] * 300, dtype="float32")
+    assert found == pytest.approx(np.sum(1 / (1 + np.exp(lead))), rel=1e-5)
+
+
+def test_an_infinite_rate_gives_finite_regret_in_float64():
+    learners = [jb.Hedge(1e300, scale=1e300), jb.FixedShare(alpha=1, switches=1)]
+    assert_allclose(on_table(learners, [[0, 1]] * 4).final_regret[:, 0], [0.5, 2])
+
+
+def test_fixed_share_and_ftpl_take_changing_rates():
+    def rate(count):
+        return (count + 1) ** -0.5
+
+    assert regret_on(jb.FixedShare(rate, alpha=0), [[0, 1]] * 3) == pytest.approx(1.069870)
+    # Against Exp(1) noise, an arm that is d behind is played with chance exp(−ηd)/2.
+    t = np.arange(1, 4)
+    expected = np.sum(np.exp(-np.sqrt((1 + np.log(2)) / (2 * t)) * (t - 1)) / 2)
+    assert regret_on(jb.FTPL("anytime"), [[0, 1]] * 3, runs=20_000) == pytest.approx(expected, 0.03)

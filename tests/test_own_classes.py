@@ -215,3 +215,42 @@ def test_a_player_refuses_bad_feedback_and_loses_nothing():
     assert player.t == 1 and eqx.tree_equal(player.state, before)
     with pytest.raises(ValueError, match=r"Faulty\.probs"):
         jb.Player(variant(MyExp3, probs=lambda self, state, t, key: state)(), arms=2)
+
+
+def test_an_override_that_would_never_run_is_refused():
+    mine = variant(jb.Hedge, probs=late([0, 0, 1]))()
+    for learner in (mine, jb.PSim(mine)):
+        with pytest.raises(TypeError, match=r"Faulty\.probs would never run, because Hedge"):
+            play(learner)
+    with pytest.raises(TypeError, match=r"Faulty\.means would never run, because Gap"):
+        play(jb.Uniform(), variant(jb.Gap, means=late([0, 1, 1]))(3, 0.2))
+
+
+def test_an_override_is_not_bypassed_by_an_inherited_shortcut():
+    def means(self, state, t):
+        return jnp.array([0.0, 1, 1])
+
+    def draw(self, state, t, key):
+        return jnp.full(3, 0.5)
+
+    environment = variant(jb.RandomMeans, means=means, draw=draw)(3)
+    result = play(jb.Uniform(), environment, record="loss")
+    assert_allclose(result.final_regret, 20, rtol=1e-6)
+    assert_allclose(result.loss[:, -1], 15)
+
+
+def test_an_int_in_a_float_field_is_a_float():
+    assert type(MyExp3(2).eta) is float
+
+
+def test_code_that_differs_only_inside_a_branch_or_a_callback_is_compiled_anew():
+    def in_a_branch(probs):
+        return lambda *_: jax.lax.cond(True, jax.jit(lambda x: x + probs), abs, jnp.zeros(3))
+
+    def in_a_callback(probs):
+        return lambda *_: jax.pure_callback(lambda: probs, jnp.zeros(3))
+
+    for method in (in_a_branch, in_a_callback):
+        for probs, regret in ([1, 0, 0], 0), ([0, 1, 0], 6):
+            learner = variant(MyExp3, probs=method(np.float32(probs)))()
+            assert_allclose(play(learner).final_regret, regret, rtol=1e-6)

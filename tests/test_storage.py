@@ -10,6 +10,7 @@ import time
 import h5py
 import jax
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -275,3 +276,34 @@ def test_two_hosts(tmp_path):
     for host in (0, 1):
         assert_same_bits(jb.load(tmp_path / f"{host}.nc"), play(average=True, devices="cpu"))
         assert list((tmp_path / "progress").glob(f"*-finished-*-{host}.npz"))
+
+
+def test_an_edited_tuning_is_another_study(tmp_path):
+    rate = [0.1]
+
+    class Tuned(MyExp3):
+        def tuned(self, game):
+            return self.replace(eta=rate[0])
+
+    first = play(Tuned(), resume=tmp_path, runs=8)
+    assert_same_bits(play(Tuned(), resume=tmp_path, runs=8), first)
+    rate[0] = 0.2
+    with pytest.raises(ValueError, match="computes something else"):
+        play(Tuned(), resume=tmp_path, runs=8)
+
+
+def test_swapped_schedules_are_another_study():
+    slow, fast = (jb.Hedge(optax.constant_schedule(rate)) for rate in (0.01, 2.0))
+    first = play([slow, fast], runs=8)
+    assert jb.merge([first, play([slow, fast], runs=range(8, 16))]).sizes["run"] == 16
+    with pytest.raises(ValueError, match="computes something else"):
+        jb.merge([first, play([fast, slow], runs=range(8, 16))])
+
+
+def test_merge_refuses_selections_that_do_not_belong_together():
+    first, later = play(average=True), play(runs=range(200, 400), average=True)
+    with pytest.raises(ValueError, match="different cells"):
+        jb.merge([first.isel(eta=0, drop=True), later.isel(eta=1, drop=True)])
+    with pytest.raises(ValueError, match="pooled the curves over 200 runs"):
+        jb.merge([first.isel(run=[0, 1]), later])
+    assert jb.summary(jb.merge([first, later]), t=28)["runs"].tolist() == [400, 400]

@@ -48,7 +48,9 @@ def read(tmp_path):
         ("sep=;\nTag;a;b\n01.02.2024;0,2;0,7\n02.02.2024;0,4;0,1", "ab", "'Tag'"),
         ('a,b\n"0,2","0,7"\n"0,4","0,1"', "ab", ""),
         ('\ufeff"é, à","ß"\r\n0.2,0.7\r\n0.4,0.1\r\n', ["é, à", "ß"], ""),
-        ("\n,,\na, b,\n\n0.2, 0.7,\n,,\n0.4, 0.1,\n\n", "ab", ""),
+        ("\n,,\na, b,\n\n0.2, 0.7,\n,,\n0.4, 0.1,\n\n", "ab", "empty cells, from line 6"),
+        ("date,0.1,0.5\n2020-01-01,0.2,0.7\n2020-01-02,0.4,0.1", ["0.1", "0.5"], "'date'"),
+        (",0.1,0.5\n2020-01-01,0.2,0.7\n2020-01-02,0.4,0.1", ["0.1", "0.5"], "column 0"),
     ],
 )
 def test_layouts(read, caplog, text, names, left_out):
@@ -141,3 +143,13 @@ def test_what_pandas_writes_is_read_exactly(tmp_path_factory, values, marks, ind
         assert_array_equal(jb.Table.read(losses=path, separator=";").losses, values)
     else:
         assert_array_equal(jb.Table.read(losses=path).losses, values)
+
+
+def test_an_index_that_became_a_column_of_a_frame_is_no_arm():
+    frame = pd.DataFrame(VALUES, columns=["a", "b"]).reset_index()
+    for name in ("index", "Unnamed: 0"):
+        assert_array_equal(jb.Table(losses=frame.rename(columns={"index": name})).losses, VALUES)
+
+
+def test_an_arm_may_be_named_like_a_counter(read):
+    assert read("t,u\n0.5,0.2\n1,0.3").names == ("t", "u")

@@ -33,6 +33,11 @@ def grid_dims(result: xr.Dataset | xr.DataArray) -> list[str]:
 
 def check_metric(result: xr.Dataset, metric: str) -> None:
     check_type("result", result, xr.Dataset, "the Dataset that simulate returned")
+    if "run" not in result.dims or "bound" not in result:
+        raise ValueError(
+            "The result needs its dimension run and its variable bound. To keep some runs or "
+            "cells, use result.sel(...), with a list for run"
+        )
     finals = [name for name in map(str, result) if name.startswith("final_")]
     recorded = [name.removeprefix("final_") for name in finals]
     check_choice("metric (one of the recorded regrets)", metric, recorded)
@@ -46,6 +51,26 @@ def by_run(result: xr.Dataset, metric: str, t: int | None = None) -> xr.DataArra
     if "run" not in result[metric].dims:
         raise ValueError(f"t={t} needs each run's curve, which average=True does not keep")
     return at_round(result[metric], t).transpose(..., "run")
+
+
+def check_not_cut(result: xr.Dataset, t: int | None) -> None:
+    """The `final_` variables stay as they are when rounds are selected."""
+    if (
+        t is None
+        and "t" in result.coords
+        and (last := result["t"].max().item()) < horizons(result).min()
+    ):
+        raise ValueError(
+            f"The result was cut to end in round {last}; pass the whole of it, with t={last}"
+        )
+
+
+def check_average_whole(result: xr.Dataset) -> None:
+    if (pooled := result.attrs.get("averaged_runs", result.sizes["run"])) != result.sizes["run"]:
+        raise ValueError(
+            f"average=True pooled the curves over {pooled} runs, so they cannot stand for the "
+            f"{result.sizes['run']} selected"
+        )
 
 
 def at_round(curve: xr.DataArray, t: int) -> xr.DataArray:
@@ -101,7 +126,11 @@ def places(result: xr.Dataset, ran: xr.DataArray, also: str | None = None) -> li
 
 
 def table(
-    result: xr.Dataset, columns: xr.Dataset, cells: list[Place], metric: str, t: int | None = None
+    result: xr.Dataset,
+    columns: dict[str, Any],
+    cells: list[Place],
+    metric: str,
+    t: int | None = None,
 ) -> pd.DataFrame:
     """A row for each cell, with NaN in its index along the dimensions that it lacks."""
     dims = list(cells[0].at) if cells else []

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxbandit.analysis.cells import attribute
+from jaxbandit.analysis.cells import attribute, check_average_whole
 from jaxbandit.core.checks import check_type
 from jaxbandit.core.pooling import Moments
 from jaxbandit.study.identity import describe, difference
@@ -46,6 +46,13 @@ def merge(results: Iterable[xr.Dataset]) -> xr.Dataset:
             raise ValueError(
                 f"Results 1 and {number} are of different studies: in the latter {found}"
             )
+    for part in parts:
+        check_average_whole(part)
+        for name in (x for x in map(str, part) if x == "bound" or x.endswith("_used")):
+            if not np.allclose(
+                part[name], parts[0].get(name, np.nan), rtol=1e-9, atol=0, equal_nan=True
+            ):
+                raise ValueError(f"The results are of different cells: their {name} differs")
     runs, counts = np.unique(np.concatenate([x["run"].values for x in parts]), return_counts=True)
     if (counts > 1).any():
         twice = runs[counts > 1]
@@ -63,6 +70,8 @@ def merge(results: Iterable[xr.Dataset]) -> xr.Dataset:
         if f"{name}_std" in merged and "run" not in merged[name].dims:
             pooled = functools.reduce(Moments.pooled, (_moments(part, name) for part in parts))
             merged[name], merged[f"{name}_std"] = pooled.mean, pooled.std
+    if "averaged_runs" in merged.attrs:
+        merged.attrs["averaged_runs"] = len(runs)
     history = {json.dumps(entry): entry for x in parts for entry in attribute(x, "history")}
     return merged.assign_attrs(history=json.dumps(list(history.values())))
 

@@ -11,7 +11,9 @@ from scipy.special import stdtrit
 from jaxbandit.analysis.cells import (
     at_round,
     by_run,
+    check_average_whole,
     check_metric,
+    check_not_cut,
     grid_dims,
     horizons,
     places,
@@ -53,8 +55,10 @@ def summary(result: xr.Dataset, *, metric: str = "regret", t: int | None = None)
     Uniform  25.0     0.0  1000
     """
     check_metric(result, metric)
+    check_not_cut(result, t)
     runs = result.sizes["run"]
     if t is not None and "run" not in result[metric].dims and (horizons(result) != t).any():
+        check_average_whole(result)
         mean, std = (at_round(result[name], t) for name in (metric, f"{metric}_std"))
         median = q95 = mean * np.nan
     else:
@@ -62,8 +66,8 @@ def summary(result: xr.Dataset, *, metric: str = "regret", t: int | None = None)
         mean, std = moments(values)
         median, q95 = (mean.copy(data=x) for x in np.quantile(values.values, [0.5, 0.95], axis=-1))
     bound = result["bound"].where((metric == "regret") & (t is None or horizons(result) == t))
-    spread = {"std": std, "median": median, "q95": q95, "bound": bound, "runs": runs}
-    columns = xr.Dataset(interval(mean, std, runs) | spread)
+    spread = {"std": std, "median": median, "q95": q95, "bound": bound}
+    columns = interval(mean, std, runs) | spread | {"runs": xr.DataArray(runs)}
     return table(result, columns, places(result, mean.notnull()), metric, t)
 
 
@@ -76,11 +80,12 @@ def compare(
     are compared at equal values.
     """
     values = by_run(result, metric, t)
+    check_not_cut(result, t)
     if "learner" not in values.dims:
         raise ValueError("compare needs several learners: pass simulate a list or dict of them")
     check_choice("baseline", baseline, values["learner"].values.tolist())
     differences = values.drop_sel(learner=baseline) - values.sel(learner=baseline, drop=True)
-    columns = xr.Dataset(interval(*moments(differences), values.sizes["run"]))
+    columns = interval(*moments(differences), values.sizes["run"])
     cells = places(result, columns["mean"].notnull(), also=baseline)
     if not cells:
         raise ValueError(f"No other learner ran in any of the cells where {baseline!r} did")
@@ -110,5 +115,5 @@ def growth(result: xr.Dataset, *, metric: str = "regret") -> pd.DataFrame:
     exponent = (weights * np.log(positive)).sum(dim, skipna=False)
     influence = (values * (weights / positive)).sum(dim, skipna=False)
     fit = interval(exponent, moments(influence)[1], values.sizes["run"])
-    columns = xr.Dataset({"exponent": fit.pop("mean"), **fit})
+    columns = {"exponent": fit.pop("mean"), **fit}
     return table(result, columns, places(result, ran), metric)

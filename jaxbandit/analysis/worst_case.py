@@ -8,8 +8,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxbandit.core.checks import MAX_ARMS, check_type, whole
-from jaxbandit.core.grid import grids_in
+from jaxbandit.core.checks import MAX_ARMS, check_no_grid, check_type, whole
 from jaxbandit.core.protocols import Learner
 from jaxbandit.engine.kernel import precision
 from jaxbandit.engine.rollout import rollout, run_key
@@ -49,8 +48,7 @@ def worst_case(
             f"worst_case needs a full-information learner that draws nothing itself, such as "
             f"Hedge(): gradients do not pass through the sampled arms of {learner!r}"
         )
-    if grids_in(learner):
-        raise ValueError("worst_case takes one learner, without a Grid")
+    check_no_grid("worst_case", learner)
     shape = whole("starts", starts), whole("horizon", horizon), whole("arms", arms, 1, MAX_ARMS)
     steps, key = whole("steps", steps), run_key(seed, 0)
     check_fits("The search", np.prod(shape, dtype=float) * _BYTES_A_LOSS, "Use fewer starts.")
@@ -90,4 +88,7 @@ def _starting_tables(rng: np.random.Generator, starts: int, horizon: int, arms: 
         if number % 4:
             table[1::2] = 1 - table[: horizon - 1 : 2]
         table[horizon - round(stretch) :] = np.arange(arms) != rng.integers(arms)
+    if starts > 1:  # the lead changes in every round, for learners too abrupt to have a slope
+        tables[1] = np.arange(arms) != np.arange(horizon)[:, None] % 2
+        tables[1, 0] /= 2
     return tables

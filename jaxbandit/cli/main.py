@@ -142,7 +142,7 @@ def plot(
     from jaxbandit.cli.catalogue import parameters
     from jaxbandit.core.checks import check_choice
 
-    draw, data = getattr(jb.plot, kind), reports.load_result(result)
+    draw, data = getattr(jb.plot, kind), jb.load(result)
     options = _given(
         metric=metric, over=over or None, band=band, bounds=bounds, logx=logx, logy=logy
     )
@@ -154,7 +154,10 @@ def plot(
         data = data.sel(learner=learner)
     out = out or (result if result.is_dir() else result.parent) / f"{kind}.png"
     out = out / f"{kind}.png" if out.is_dir() or not out.suffix else out
-    reports.save_figure(draw, data, out, **options)
+    try:
+        reports.save_figure(draw, data, out, **options)
+    except ValueError as error:
+        raise ValueError(reports.in_flags(str(error))) from None
     print(f"Wrote {out}")
 
 
@@ -169,13 +172,12 @@ def merge(
     """Join the parts of a study that was run with --runs START:STOP."""
     from jaxbandit.cli import reports, running
 
-    merged = jb.merge(map(reports.load_result, parts))
+    merged = jb.merge(map(jb.load, parts))
     if not overwrite:
         running.check_unused(out)
-    runs = merged["run"].values
     if out.suffix == ".nc":
         jb.save(merged, out)
-    print(f"{len(runs):,} runs, from {runs[0]} to {runs[-1]}, in {len(parts)} parts")
+    print(f"{len(parts)} parts: {reports.describe_runs(merged['run'].values)}")
     print(f"Wrote {out}" if out.suffix == ".nc" else reports.write_report(merged, out))
 
 

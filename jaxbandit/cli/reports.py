@@ -1,5 +1,6 @@
 """What the commands print and write."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,10 @@ from jaxbandit.core.grid import grids_in
 from jaxbandit.core.protocols import arms_of
 from jaxbandit.plot.style import SIZE
 from jaxbandit.storage.atomic import replacing
+from jaxbandit.storage.results import RESULT
 
-RESULT, SUMMARY, FIGURE = FILES = "result.nc", "summary.csv", "regret.png"
+SUMMARY, FIGURE = "summary.csv", "regret.png"
+FILES = RESULT, SUMMARY, FIGURE
 
 
 def describe_run(environments: Any, result: xr.Dataset) -> str:
@@ -38,6 +41,19 @@ def describe_run(environments: Any, result: xr.Dataset) -> str:
     return "\n".join(
         [*lines, f"{result.sizes['run']:,} runs, seed {attrs['seed']}, on {attrs['device']}"]
     )
+
+
+def describe_runs(runs: np.ndarray) -> str:
+    text = f"{len(runs):,} runs, from {runs[0]} to {runs[-1]}"
+    gaps = [f"{runs[i] + 1}:{runs[i + 1]}" for i in np.flatnonzero(np.diff(runs) > 1)[:6]]
+    return text + (f", without {', '.join(gaps[:5])}{', ...' * (len(gaps) > 5)}" if gaps else "")
+
+
+def in_flags(message: str) -> str:
+    """A figure's advice, put in terms of the command line."""
+    message = re.sub(r"result\.sel\(learner=('[^']*')\)", r"--learner \1", message)
+    message = message.replace("simulate(..., record=[", "a study with record = [")
+    return re.sub(r"\b(over|band)=", r"--\1 ", message).replace('"])', '"]')
 
 
 def as_text(table: pd.DataFrame) -> str:
@@ -70,7 +86,3 @@ def write_report(result: xr.Dataset, folder: Path) -> str:
     written = f"Wrote {', '.join(FILES)} in {folder}"
     title = "Pseudo-regret at the horizon, with the mean's 95% interval:"
     return f"\n{title}\n{as_text(table)}\n\n{written}"
-
-
-def load_result(path: Path) -> xr.Dataset:
-    return jb.load(path / RESULT if path.is_dir() else path)

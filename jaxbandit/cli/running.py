@@ -9,15 +9,15 @@ import xarray as xr
 
 import jaxbandit as jb
 from jaxbandit.analysis.merging import study_of
-from jaxbandit.cli.reports import FILES, RESULT
+from jaxbandit.cli.reports import FILES
 from jaxbandit.cli.study_files import read_learner
 from jaxbandit.core.checks import whole
 from jaxbandit.storage.progress import MANIFEST
+from jaxbandit.storage.results import PROGRESS, RESULT
 from jaxbandit.study.identity import difference
 from jaxbandit.study.request import default_names
 from jaxbandit.study.resuming import OtherStudy
 
-PROGRESS = "progress"
 _WAY_OUT = "Choose another place with --out, or pass --overwrite"
 
 

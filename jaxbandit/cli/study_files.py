@@ -30,7 +30,8 @@ def read_study(path: Path) -> dict[str, Any]:
     try:
         return _Reader(path.parent).study(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{path}: {error}") from None
+        message = str(error).replace("use Grid", "use { grid = [...] }")
+        raise ValueError(f"{path}: {message}") from None
 
 
 def call(function: Callable[..., Any], name: str, *positional: Any, **settings: Any) -> Any:
@@ -136,7 +137,10 @@ def _schedule(table: dict[str, Any]) -> Any:
     name = table.pop("schedule")
     known = [x for x in dir(optax.schedules) if x.endswith(("_schedule", "_schedules", "_decay"))]
     check_choice("schedule", name, known)
-    return call(getattr(optax.schedules, name), name, **table)
+    try:
+        return call(getattr(optax.schedules, name), name, **table)
+    except (AttributeError, LookupError, ArithmeticError) as error:  # optax checks little
+        raise ValueError(f"{name} cannot use {table}: {error}") from None
 
 
 def read_learner(text: str) -> Any:
@@ -145,20 +149,34 @@ def read_learner(text: str) -> Any:
     spellings = {name.lower(): name for name in known}
 
     def evaluate(node: ast.expr) -> Any:
+        is_whole = node is whole
         node = ast.Call(node, [], []) if isinstance(node, ast.Name) else node
         if isinstance(node, ast.List):
             return list(map(evaluate, node.elts))
         if not isinstance(node, ast.Call):
-            return ast.literal_eval(node)
+            try:
+                return ast.literal_eval(node)
+            except ValueError:
+                raise _not_plain(node) from None
         name = ast.unparse(node.func).removeprefix("jb.")
         name = spellings.get(name.lower(), name)
+        if name not in known and not (is_whole or name[0].isupper()):
+            raise _not_plain(node)
         if name not in known:
             check_choice("A learner's name", name, classes(jb.Learner))
         settings = {str(keyword.arg): evaluate(keyword.value) for keyword in node.keywords}
         return call(known[name], name, *map(evaluate, node.args), **settings)
 
     try:
-        return evaluate(ast.parse(text.strip(), mode="eval").body)
+        whole = ast.parse(text.strip(), mode="eval").body
     except SyntaxError:
         what = "A learner, if not a call such as 'Exp3(eta=0.1)',"
         raise not_a_choice(what, text, classes(jb.Learner)) from None
+    return evaluate(whole)
+
+
+def _not_plain(node: ast.expr) -> ValueError:
+    return ValueError(
+        f"--learner takes one learner, with plain values such as 0.1, 'anytime' or Grid([1, 2]); "
+        f"it does not work out {ast.unparse(node)}"
+    )

@@ -48,7 +48,7 @@ def cast(value: Any, dtype: np.dtype) -> Any:
     value = np.asarray(value)
     if value.dtype.kind in "iu" and dtype == np.float32:
         return value.astype(jax.dtypes.canonicalize_dtype(value.dtype), copy=False)
-    if value.dtype.kind != "f" or value.dtype == dtype:
+    if value.dtype.kind != "f" or (value.dtype == dtype and value.ndim > 1):  # a table stays put
         return value
     largest = float(np.finfo(dtype).max)
     return np.clip(value.astype(np.float64), -largest, largest).astype(dtype)

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import sys
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -18,7 +19,7 @@ MAX_ARMS = 2**24  # float32 tells no more equal shares apart
 
 
 def _scalar(name: str, value: Any, allowed: str) -> Any:
-    if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
+    if isinstance(value, np.ndarray | np.generic | jax.Array) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real):
         hint = "; for several values use Grid" if isinstance(value, list | np.ndarray) else ""
@@ -34,7 +35,7 @@ def check_number(
         return
     allowed = f"a number in {within}"
     number = _scalar(name, value, allowed)
-    if not _inside(number, within):
+    if not _inside(number, within) or abs(number) > sys.float_info.max:
         raise ValueError(f"{name} must be {allowed}, got {number}")
 
 
@@ -76,6 +77,11 @@ def check_type(name: str, value: Any, kind: Any, example: str) -> None:
     if not isinstance(value, kind):
         hint = f"; call it, as in {value.__name__}()" if isinstance(value, type) else ""
         raise TypeError(f"{name} must be {example}, got {value!r}{hint}")
+
+
+def check_no_grid(user: str, settings: Any) -> None:
+    if found := grids_in(settings):
+        raise ValueError(f"{user} takes one value for each setting, but {found[0][0]} is a Grid")
 
 
 def snapshot(value: Any) -> Any:

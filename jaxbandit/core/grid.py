@@ -83,6 +83,12 @@ def replaced(module: Any, changes: Mapping[str, Any]) -> Any:
     return changed
 
 
+def as_declared(field: dataclasses.Field[Any], value: Any) -> Any:
+    """An int in a field declared float as a float, since an int is compiled in and can overflow."""
+    is_float = field.type in (float, float | None, "float", "float | None")
+    return float(value) if is_float and type(value) is int else value
+
+
 def filled(value: Any, positions: Mapping[Grid, int]) -> Any:
     """`value` with each grid at its axis's position; parts without a grid are not copied."""
     if isinstance(value, Grid):
@@ -96,9 +102,7 @@ def filled(value: Any, positions: Mapping[Grid, int]) -> Any:
     for field in dataclasses.fields(value):
         old = getattr(value, field.name)
         if (new := filled(old, positions)) is not old:
-            # The engine compiles for each value of an int, and once for all values of a float.
-            as_float = field.type in (float, "float") and type(new) is int
-            changes[field.name] = float(new) if as_float else new
+            changes[field.name] = as_declared(field, new)
     if not changes:
         return value
     value = replaced(value, changes)

@@ -114,6 +114,13 @@ class Environment(Settings):
     Define `means`; also `draw` if the losses are random, and `update` if they react to play.
     """
 
+    def __init_subclass__(cls) -> None:
+        """A class that changes a method must not inherit a shortcut for the old one."""
+        super().__init_subclass__()
+        for method, shortcut in (("means", "gaps"), ("draw", "draw_one")):
+            if method in vars(cls) and shortcut not in vars(cls):
+                setattr(cls, shortcut, getattr(Environment, shortcut))
+
     def init(self, key: Array) -> State:
         """The state before round 1."""
         return ()

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit.core.grid import filled, grids_in, replaced, walk
+from jaxbandit.core.grid import as_declared, filled, grids_in, replaced, walk
 
 _CHECKED_AT_ONCE = 100  # of a grid's values; a study checks them all before it starts
 
@@ -25,6 +25,8 @@ class Settings(eqx.Module):
     __getattribute__ = object.__getattribute__
 
     def __check_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, as_declared(field, getattr(self, field.name)))
         axes = {grid.axis for _, grid in grids_in(self)}
         if not axes:
             self.validate()
@@ -52,6 +54,20 @@ class Settings(eqx.Module):
                 text = getattr(value, "__name__", None) or repr(value)
             shown.append(f"{field.name}={text}")
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def check_overrides(given: Settings, playing: Any, maker: str, methods: tuple[str, ...]) -> None:
+    """Many built-in classes only describe the object that plays, which `maker` gives."""
+    kind = type(given)
+    if type(playing) is not kind and is_builtin(getattr(kind, maker)):
+        for method in methods:
+            if not is_builtin(getattr(kind, method)):
+                base = next(base for base in kind.__mro__ if is_builtin(base))
+                raise TypeError(
+                    f"{kind.__name__}.{method} would never run, because {base.__name__} hands the "
+                    "game to another object. Subclass BanditLearner, FullInformationLearner, "
+                    "Environment or Coins instead"
+                )
 
 
 def is_builtin(value: Any) -> bool:

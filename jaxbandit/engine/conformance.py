@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxbandit.core import random
 from jaxbandit.core.protocols import Environment, Feedback, Game, Learner, State
-from jaxbandit.core.settings import foreign_parts
+from jaxbandit.core.settings import check_overrides, foreign_parts
 from jaxbandit.engine.match import Match, blank_round, on_device, strong
 from jaxbandit.engine.records import Curve, Record, Round
 
@@ -24,9 +24,22 @@ _TRACING_ADVICE = (
 
 def check_learner(learner: Learner, game: Game) -> None:
     """Traces each method of the user's learners alone, inner ones first, to name the faulty."""
+    check_subclasses(learner, game)
     for part in reversed(foreign_parts(learner)):
         if isinstance(part, Learner):
             _trace(_check_learner, part.tuned(game), game.arms)
+
+
+def check_subclasses(learner: Learner, game: Game) -> None:
+    for part in foreign_parts(learner):
+        if isinstance(part, Learner):
+            check_overrides(part, part.tuned(game), "tuned", ("init", "probs", "update"))
+
+
+def prepared(environment: Environment, horizon: int, dtype: np.dtype) -> Environment:
+    playing = environment.prepared(horizon, dtype)
+    check_overrides(environment, playing, "prepared", ("init", "means", "draw", "update"))
+    return playing
 
 
 def check_protocols(learner: Learner, match: Match, game: Game) -> None:
@@ -54,6 +67,8 @@ def _call(owner: Any, method: str, *arguments: Any) -> Any:
         return strong(getattr(owner, method)(*arguments))
     except Exception as error:
         advice = f" {_TRACING_ADVICE}" if isinstance(error, jax.errors.JAXTypeError) else ""
+        if isinstance(owner, Learner) and not owner.full_information and "NoneType" in str(error):
+            advice = ". Only a FullInformationLearner is told feedback.losses."
         cause = str(error).partition("\n")[0]
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(

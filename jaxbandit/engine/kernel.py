@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxpr_as_fun
@@ -15,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceShardin
 
 from jaxbandit.engine.forms import ELEMENTWISE, Target
 from jaxbandit.engine.program import Leg, Program
-from jaxbandit.engine.runs_last import primitives_in
+from jaxbandit.engine.runs_last import equations_in
 
 MAX_STOPS = 128
 _CURVE_BYTES = {False: 2**22, True: 2**28}  # of one leg's readings, on a CPU and an accelerator
@@ -151,8 +152,18 @@ def _as_one_function(function: Any, *arguments: Any) -> Any:
     It does so unasked for loops with a tiny state. Otherwise it dispatches each operation of each
     round on its own, which makes a batch that fits the cache about three times slower.
     """
-    traced, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    outputs = jax.jit(jaxpr_as_fun(traced))(*jax.tree.leaves(arguments))
-    if _INLINE.issuperset(primitives_in(traced.jaxpr)):
+
+    def reading_all(*arguments: Any) -> Any:
+        # XLA aborts the process if it finds an input of such a function unused, as the seed is
+        # with one arm. So each input counts, in a case that never comes.
+        *others, leg = arguments
+        firsts = sum(x.ravel()[:1].sum().astype("int32") for x in jax.tree.leaves(arguments))
+        return function(*others, leg._replace(count=jnp.where(leg.count < 0, firsts, leg.count)))
+
+    inputs = jax.tree.leaves(arguments)
+    traced, shapes = jax.make_jaxpr(reading_all, return_shape=True)(*arguments)
+    outputs = jax.jit(jaxpr_as_fun(traced))(*inputs)
+    names = {eqn.primitive.name for eqn in equations_in(traced.jaxpr)}
+    if names <= _INLINE and all(x.size for x in inputs):
         outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
     return jax.tree.unflatten(jax.tree.structure(shapes), outputs)

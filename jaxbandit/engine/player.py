@@ -9,7 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.checks import MAX_ARMS, check_array, check_number, check_type, whole
+from jaxbandit.core.checks import (
+    MAX_ARMS,
+    check_array,
+    check_no_grid,
+    check_number,
+    check_type,
+    whole,
+)
 from jaxbandit.core.protocols import Feedback, Game, Learner, State
 from jaxbandit.core.sums import settled
 from jaxbandit.engine.conformance import audit_of, check_learner
@@ -38,6 +45,7 @@ class Player:
         self, learner: Learner, *, arms: int, horizon: int | None = None, seed: int = 0
     ) -> None:
         check_type("learner", learner, Learner, "a learner such as Hedge()")
+        check_no_grid("Player", learner)
         self.arms = whole("arms", arms, 1, MAX_ARMS)
         game = Game(self.arms, 2**20 if horizon is None else whole("horizon", horizon))
         check_learner(learner, game)

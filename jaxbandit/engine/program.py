@@ -105,14 +105,18 @@ class Program:
         return state, self._read.varying(given + state)
 
     @functools.cached_property
+    def calls_python(self) -> bool:
+        return any(trace.calls_python() for trace in (self._init, self._play, self._read))
+
+    @functools.cached_property
     def digest(self) -> str:
-        """Equal for two programs that compute the same, under one version of JAX."""
+        """Tells programs apart under one version of JAX, but for the Python that they call."""
         digest = hashlib.sha256(str((self.settings, self.state, self.readings)).encode())
         for trace in (self._init, self._play, self._read):
             steps = [(s.primitive.name, s.params, s.inputs, s.outputs) for s in trace.steps]
             digest.update(re.sub(r"0x[0-9a-f]+", "", str((steps, trace.outputs))).encode())
-            for value in trace.constants.values():
-                is_key = jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+            for value in trace.all_constants():
+                is_key = jnp.issubdtype(jax.typeof(value).dtype, jax.dtypes.prng_key)
                 digest.update(np.asarray(jax.random.key_data(value) if is_key else value).tobytes())
         return digest.hexdigest()
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core.arrays import is_arm
-from jaxbandit.core.checks import check_choice, check_type, whole
+from jaxbandit.core.checks import check_choice, check_no_grid, check_type, whole
 from jaxbandit.core.protocols import State
 from jaxbandit.core.settings import Settings
 from jaxbandit.core.sums import Sum
@@ -202,6 +202,7 @@ def as_records(record: str | Record | Iterable[str | Record]) -> tuple[Record, .
             item = BUILT_IN.get(item, PSEUDO_REGRET)
         if not (isinstance(item.name, str) and item.name.isidentifier()):
             raise ValueError(f"A record's name must be a word such as 'entropy', got {item.name!r}")
+        check_no_grid("A record", item)
         if records.setdefault(item.name, item) is not item:
             raise ValueError(f"Two records are named {item.name!r}; give one another name=")
     return tuple(records.values())

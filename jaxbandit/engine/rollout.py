@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandit.core import random
-from jaxbandit.core.checks import check_type, whole
+from jaxbandit.core.checks import check_no_grid, check_type, whole
 from jaxbandit.core.protocols import Environment, Game, Learner, arms_of
 from jaxbandit.core.sums import settled
-from jaxbandit.engine.conformance import check_protocols
+from jaxbandit.engine.conformance import check_protocols, prepared
 from jaxbandit.engine.match import Match, Position, keys_of, on_device
 from jaxbandit.engine.records import Record, as_records
 
@@ -57,7 +57,8 @@ def rollout(
 ) -> Rollout:
     """Plays one run. Numeric settings may be tracers, which are not checked.
 
-    It computes in JAX's default precision. Gradients do not pass through a sampled arm.
+    It computes in JAX's default precision. Gradients do not pass through a sampled arm, so where
+    play depends on one, their mean over runs is not the gradient of mean regret.
 
     >>> import jaxbandit as jb
     >>> def regret(eta):
@@ -68,10 +69,11 @@ def rollout(
     """
     check_type("learner", learner, Learner, "a learner such as Hedge()")
     check_type("environment", environment, Environment, "an environment such as Gap(2, 0.1)")
+    check_no_grid("rollout", [learner, environment])
     horizon, records = horizon_of(environment, horizon), as_records(record)
     game = Game(arms_of(environment), horizon)
-    prepared = environment.prepared(horizon, jnp.result_type(float))
-    match = Match(learner.tuned(game), prepared, records)
+    playing = prepared(environment, horizon, jnp.result_type(float))
+    match = Match(learner.tuned(game), playing, records)
     check_protocols(learner, match, game)
     match = on_device(match)
     words = jax.random.key_data(key)

@@ -52,6 +52,22 @@ class Trace:
         """Which inputs are read at all."""
         self.constants = {slot: value for slot, value in self.constants.items() if slot in needed}
 
+    def _nested(self) -> Iterator[Any]:
+        """The operations inside the loops and branches."""
+        for step in self.steps:
+            for jaxpr in jaxprs_in_params(step.params):
+                yield from equations_in(jaxpr)
+
+    def all_constants(self) -> Iterator[Any]:
+        yield from self.constants.values()
+        for operation in (*self.steps, *self._nested()):
+            for value in jax.tree.leaves(list(operation.params.values())):
+                yield from getattr(value, "consts", ())
+        yield from (x.val for eqn in self._nested() for x in eqn.invars if isinstance(x, Literal))
+
+    def calls_python(self) -> bool:
+        return any("callback" in x.primitive.name for x in (*self.steps, *self._nested()))
+
     def _new_slot(self, constant: Any = None) -> int:
         self._slots += 1
         if constant is not None:
@@ -150,8 +166,8 @@ def _apply(step: Step, operands: list[Operand], target: Target) -> Sequence[Any]
     return jax.vmap(bind, axes, -1)(*values)
 
 
-def primitives_in(jaxpr: Any) -> Iterator[str]:
+def equations_in(jaxpr: Any) -> Iterator[Any]:
     for eqn in jaxpr.eqns:
-        yield eqn.primitive.name
+        yield eqn
         for inner in jaxprs_in_params(eqn.params):
-            yield from primitives_in(inner)
+            yield from equations_in(inner)

@@ -16,6 +16,7 @@ from jaxbandit.core.protocols import Environment, State
 from jaxbandit.core.settings import Setting, is_traced
 from jaxbandit.environments.declared import Declared, declared
 from jaxbandit.environments.table_files import read_file
+from jaxbandit.environments.table_layout import COUNTER
 
 _logger = logging.getLogger("jaxbandit")
 _SLICE = 2**20  # values handled at a time, so that no temporary is as large as the table
@@ -221,11 +222,18 @@ def _matrix(kind: str, values: Any) -> tuple[Any, tuple[str, ...] | None]:
     return values, names
 
 
+def _labels_rows(name: str, column: Any) -> bool:
+    """Dates, or an index that `read_csv` or `reset_index` has made a column."""
+    if column.dtype.kind in "iu" and (name.startswith("Unnamed: ") or COUNTER.fullmatch(name)):
+        return column.is_monotonic_increasing and column.is_unique
+    return column.dtype.kind == "M"
+
+
 def _from_frame(kind: str, frame: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
-    is_date = np.array([dtype.kind == "M" for dtype in frame.dtypes], bool)
-    if is_date.any():
-        _logger.warning("Table: left out the dates in %s", list(frame.columns[is_date]))
-        frame = frame.loc[:, ~is_date]
+    is_label = np.array([_labels_rows(str(name), column) for name, column in frame.items()], bool)
+    if is_label.any():
+        _logger.warning("Table: left out %s, which label the rows", list(frame.columns[is_label]))
+        frame = frame.loc[:, ~is_label]
     for name, dtype in frame.infer_objects().dtypes.items():
         if dtype.kind not in "biuf":
             raise TypeError(

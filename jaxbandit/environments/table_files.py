@@ -69,12 +69,19 @@ def read_file(
         if file.suffix.lower() in (".xls", ".xlsx", ".ods", ".npz", ".parquet", ".gz", ".zip"):
             raise ValueError("only text and .npy files are read; save it as CSV")
         with file.open(encoding=encoding) as text:
-            lines = _lines(text, skip)
+            hollow: list[int] = []
+            lines = _lines(text, skip, hollow)
             sample = list(itertools.islice(lines, _SAMPLE))
             layout = find_layout(
                 sample, header, index, columns, separator, decimal, thousands_possible
             )
-            return _read_rows(itertools.chain(sample, lines), layout)
+            sheet = _read_rows(itertools.chain(sample, lines), layout)
+        if inside := [number for number in hollow if sheet.lines[0] < number < sheet.lines[-1]]:
+            note = (
+                f"{len(inside)} row{'s' * (len(inside) > 1)} of empty cells, from line {inside[0]}"
+            )
+            return sheet._replace(left_out=[*sheet.left_out, note])
+        return sheet
     except UnicodeError:
         raise ValueError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as CSV UTF-8, or pass "
@@ -91,10 +98,13 @@ def _read_npy(file: Path, columns: Sequence[str | int] | None) -> Sheet:
     return Sheet(values if columns is None else values[:, list(columns)])
 
 
-def _lines(text: Iterable[str], skip: int) -> Iterator[Line]:
+def _lines(text: Iterable[str], skip: int, hollow: list[int]) -> Iterator[Line]:
+    """Adds to `hollow` the lines of separators alone, which is how missing rounds are saved."""
     for number, line in enumerate(text, 1):
         if number > skip and line.strip(' \t,;|"\n\x1a\xa0'):
             yield Line(number, line.rstrip("\n"))
+        elif line.strip(" \n"):
+            hollow.append(number)
 
 
 def _read_rows(lines: Iterator[Line], layout: Layout) -> Sheet:

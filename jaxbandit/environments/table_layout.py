@@ -9,7 +9,7 @@ from typing import NamedTuple
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)|true|false", re.I)
 _SPOILT = re.compile(r"n/?a|null|none|#[a-z/0]+[!?]?|[-?.]|\W{0,2}[\d.,]+\s?[%€$£*]", re.I)
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b.*|\d\d?:\d\d.*")
-_COUNTER = re.compile(
+COUNTER = re.compile(
     r"(round|t|time|timestamp|step|index|idx|id|row|n|no\.?|#|date|day|week|month|year|period"
     r"|trial|iteration)s?",
     re.I,
@@ -164,7 +164,9 @@ def _header(above: list[Row], body: list[Row], width: int, header: bool | None) 
             )
         return last
     first = body[0]
-    if header:
+    label, last_label = first.cells[0], body[-1].cells[0]
+    over_dates = _DATE.fullmatch(last_label) and not (_DATE.fullmatch(label) or _is_value(label))
+    if header or over_dates or (COUNTER.fullmatch(label) and len(body) > 1):
         return first
     numbers = [cell for cell in first.cells if is_number(cell)]
     if _counts(numbers, starts=(0,) if len(numbers) == 1 else (0, 1)):
@@ -193,10 +195,11 @@ def _label_columns(
     for i in filled[len(labels) :]:
         column, name = cells[i], names[i] if names else None
         whole = [int(cell) for cell in column if cell.isdecimal()]
-        rising = len(whole) >= max(len(column) - 1, 1) and whole == sorted(set(whole))
+        counted = sum(map(is_number, column)) == len(whole) >= max(len(column) - 1, 1)
+        rising = counted and whole == sorted(set(whole))
         unnamed = name is not None and (not name or name.startswith("Unnamed: "))
         is_text = any(column) and not any(map(_is_value, column))
-        if unnamed or is_text or (rising and _COUNTER.fullmatch(name or "")):
+        if unnamed or is_text or (rising and COUNTER.fullmatch(name or "")):
             labels.append(i)
         elif index is None and _looks_like_index(column, cells):
             raise ValueError(

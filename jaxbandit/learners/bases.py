@@ -13,6 +13,7 @@ from jaxbandit.core.protocols import (
     Learner,
     State,
 )
+from jaxbandit.core.settings import is_builtin
 from jaxbandit.core.sums import Totals
 
 
@@ -21,7 +22,7 @@ class Leader(FullInformationLearner):
 
     @property
     def ignores_shifts(self) -> bool:
-        return True
+        return is_builtin(self)  # a user's subclass may read the losses themselves
 
     def init(self, arms: int, key: Array) -> State:
         return Totals.zeros(arms)

@@ -16,6 +16,7 @@ from jaxbandit.core.settings import Setting, is_traced, namespace
 from jaxbandit.core.sums import Sum, Totals
 from jaxbandit.learners.bases import Leader
 from jaxbandit.learners.hedge import pathwise
+from jaxbandit.learners.rates import Rate, check_rate, tuned_rate
 from jaxbandit.learners.regularizers import Entropy
 
 _exponential_weights = Entropy().minimizer
@@ -32,7 +33,7 @@ class FTPL(Leader):
     """Follow the perturbed leader: argmin L − Z/η, with fresh Exp(1) noise Z each round.
 
     Args:
-        eta: by default √((1 + lnK)/T).
+        eta: a number, "anytime" or an optax schedule; by default √((1 + lnK)/T).
         scale: multiplies the rate.
     """
 
@@ -44,25 +45,24 @@ class FTPL(Leader):
         return True
 
     def validate(self) -> None:
-        check_number("eta", self.eta, optional=True)
-        check_number("scale", self.scale)
+        check_rate(self.eta, self.scale)
 
     def tuned(self, game: Game) -> "FTPL":
-        eta = ((1 + math.log(game.arms)) / game.horizon) ** 0.5 if self.eta is None else self.eta
-        return self.replace(eta=1.0 * self.scale * eta, scale=None)
+        pace = math.sqrt((1 + math.log(game.arms)) / 2)
+        return self.replace(eta=tuned_rate(self.eta, self.scale, pace, game.horizon), scale=None)
 
     def used(self) -> dict[str, Setting]:
-        return {"eta": self.eta}
+        return {"eta": self.eta.constant}
 
     def bound(self, game: Game, adversary: Adversary) -> float:
-        eta = self.tuned(game).eta
+        eta = self.tuned(game).eta.constant
         if adversary.adaptive or not eta:
             return math.nan
         return (1 + math.log(game.arms)) / eta + eta * game.horizon
 
     def probs(self, state: State, t: Array, key: Array) -> Array:
         behind = state.behind
-        return on_minimum(self.eta * behind + jnp.log(random.uniforms(key, len(behind))))
+        return on_minimum(self.eta.at(t) * behind + jnp.log(random.uniforms(key, len(behind))))
 
 
 class AdaHedge(Leader):
@@ -108,7 +108,8 @@ class FixedShare(Leader):
     """Hedge that mixes in a share α of the uniform distribution after each update.
 
     Args:
-        eta: by default √(8C/T), where C is the cost of describing `switches` switches.
+        eta: a number, "anytime" or an optax schedule; by default √(8C/T), where C is the cost
+            of describing `switches` switches. A changing rate applies round by round.
         alpha: by default `switches`/(T − 1).
         switches: how often the best arm may change: by default 1, or α(T − 1) given `alpha`.
         scale: multiplies the rate.
@@ -120,14 +121,13 @@ class FixedShare(Leader):
     scale: Setting = eqx.field(default=1, kw_only=True)
 
     def validate(self) -> None:
-        check_number("eta", self.eta, optional=True)
+        check_rate(self.eta, self.scale)
         check_number("alpha", self.alpha, "[0, 1]", optional=True)
         check_count("switches", self.switches, 0, optional=True)
-        check_number("scale", self.scale)
         if not is_traced(self.alpha, self.switches) and self.alpha == 0 and self.switches:
             raise ValueError(f"alpha must be above 0 to follow switches={self.switches}")
 
-    def _tuning(self, game: Game) -> tuple[Setting, Setting, Setting]:
+    def _tuning(self, game: Game) -> tuple[Rate, Setting, Setting]:
         """η, α and C."""
         xp, steps = namespace(self, game), game.horizon - 1.0
         if self.switches is None and self.alpha is not None:
@@ -138,34 +138,32 @@ class FixedShare(Leader):
         log, log1p = (jax.scipy.special.xlogy, jax.scipy.special.xlog1py) if xp is jnp else _LOGS
         cost = (switches + 1) * math.log(game.arms) - log(switches, alpha)
         cost -= log1p(steps - switches, -alpha)
-        eta = (2 * cost / (game.horizon * game.moment)) ** 0.5 if self.eta is None else self.eta
-        return 1.0 * self.scale * eta, alpha, cost
+        pace = (cost / game.moment) ** 0.5
+        return tuned_rate(self.eta, self.scale, pace, game.horizon), alpha, cost
 
     def tuned(self, game: Game) -> Learner:
         eta, alpha, _ = self._tuning(game)
         return self.replace(eta=eta, alpha=alpha, switches=None, scale=None)
 
     def used(self) -> dict[str, Setting]:
-        return {"eta": self.eta, "alpha": self.alpha}
+        return {"eta": self.eta.constant, "alpha": self.alpha}
 
     def bound(self, game: Game, adversary: Adversary) -> float:
-        eta, alpha, cost = self._tuning(game)
-        if game.estimated or not eta:
+        rate, alpha, cost = self._tuning(game)
+        if game.estimated or not 0 < (eta := rate.constant) < math.inf:
             return math.nan
         never_switching = math.log(game.arms) - xlog1py(game.horizon - 1, -alpha)
         return pathwise(max(cost, never_switching) / eta + eta * game.horizon / 8, adversary)
 
     def probs(self, state: State, t: Array, key: Array) -> Array:
-        return _exponential_weights(state.value, self._pull())
-
-    def _pull(self) -> Array:
-        """The state is −ln p, or without sharing the cumulative losses, as in Hedge."""
-        return jnp.where(self.alpha > 0, 1, self.eta)
+        # The state is −ln p, or without sharing the cumulative losses, as in Hedge.
+        return _exponential_weights(state.value, jnp.where(self.alpha > 0, 1, self.eta.at(t)))
 
     def update(self, state: State, feedback: Feedback) -> State:
         # Adding to −ln p keeps the small steps that multiplying p would round away. Beyond the
         # cap an arm's weight is all share, whatever its loss.
-        step = jnp.minimum(self.eta * (feedback.losses - jnp.min(feedback.losses)), 200)
+        excess = feedback.losses - jnp.min(feedback.losses)
+        step = jnp.minimum(self.eta.at(feedback.t) * excess, 200)
         alpha = jnp.clip(self.alpha, float_limits().tiny, 1 - float_limits().eps)
         share = jnp.log(alpha / (1 - alpha)) - math.log(len(step))
         lift = jax.nn.softplus(share - jax.nn.log_softmax(-(state.value + step)))

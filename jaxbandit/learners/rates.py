@@ -63,7 +63,7 @@ def _check_schedule(schedule: Callable[[Array], Any], horizon: int) -> None:
     counts = np.unique(np.linspace(0, horizon - 1, 1024).astype(np.int32))
     try:
         rates = jax.vmap(lambda count: jnp.asarray(schedule(count), float).reshape(()))(counts)
-    except (TypeError, ValueError) as error:
+    except Exception as error:
         raise TypeError(
             f"eta, as a schedule, must turn a traced count into one number, with jax.numpy: {error}"
         ) from error

@@ -3,6 +3,7 @@
 import math
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -10,7 +11,9 @@ from jax import Array, lax
 from jaxbandit.core.arrays import normalized
 from jaxbandit.core.checks import as_array, check_array, snapshot
 from jaxbandit.core.protocols import Game
-from jaxbandit.core.settings import Setting, Settings
+from jaxbandit.core.settings import Setting, Settings, namespace
+
+_NEVER = -1e30  # the logarithm of a weight of 0 lies below this
 
 
 class Regularizer(Settings):
@@ -48,13 +51,15 @@ class Entropy(Regularizer):
         prior = as_array(self.prior)
         if len(prior) != game.arms:
             raise ValueError(f"prior has {len(prior)} weights, but there are {game.arms} arms")
-        return self.replace(prior=prior / prior.max())
+        xp = namespace(prior)
+        logs = xp.where(prior > 0, xp.log(xp.where(prior > 0, prior, 1)), 2 * _NEVER)
+        return self.replace(prior=logs)  # in float32 a tiny weight would vanish for good
 
     def minimizer(self, totals: Array, eta: Array) -> Array:
         if self.prior is None:
             return normalized(jnp.exp(eta * (jnp.min(totals) - totals)))
-        least = jnp.min(jnp.where(self.prior > 0, totals, jnp.inf))
-        return normalized(self.prior * jnp.exp(eta * jnp.minimum(least - totals, 0)))
+        least = jnp.min(jnp.where(self.prior > _NEVER, totals, jnp.inf))
+        return jax.nn.softmax(self.prior + eta * jnp.minimum(least - totals, 0))
 
     def pace(self, game: Game) -> Setting:
         return (math.log(game.arms) / game.moment) ** 0.5

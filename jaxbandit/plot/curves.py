@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from jaxbandit.analysis.cells import by_run, horizons, places
+from jaxbandit.analysis.cells import by_run, check_average_whole, horizons, places
 from jaxbandit.analysis.statistics import interval, moments
 from jaxbandit.core.checks import check_choice
 from jaxbandit.plot import style
@@ -45,6 +45,7 @@ def regret(
         raise ValueError(
             'band="quantile" needs each run\'s curve, which average=True does not keep'
         )
+    check_average_whole(result)
     result, runs, ax = _thinned(result, logx), result.sizes["run"], style.axes(ax)
     band, t = band if runs > 1 else None, result["t"].values
     drawn = style.series(result, places(result, final.notnull()), final)
@@ -66,8 +67,8 @@ def regret(
             low, high = np.quantile(curve.values, [0.05, 0.95], axis=curve.dims.index("run"))
         if band:
             ax.fill_between(t, low, high, color=one.colour, alpha=0.2, linewidth=0)
-        if bound <= ceiling:
-            end, has_bounds = horizons(cell).item(), True
+        if bound <= ceiling and (end := horizons(cell).item()) <= t[-1]:
+            has_bounds = True
             ax.plot([0.85 * end, end], [bound, bound], color=one.colour, linestyle=":", linewidth=2)
     if band:
         text = "95% interval of the mean" if band == "interval" else "5% to 95% quantiles of runs"

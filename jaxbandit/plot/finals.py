@@ -53,7 +53,7 @@ def scaling(
         ax: where to draw; by default a new figure.
     """
     values, dim = by_run(result, metric), horizon_dim(result)
-    stats = xr.Dataset(interval(*moments(values), values.sizes["run"]))
+    stats = interval(*moments(values), values.sizes["run"])
     cells, ax = places(result, stats["mean"].notnull().all(dim)), style.axes(ax)
     exponents = dict(zip(map(id, cells), growth(result, metric=metric)["exponent"]))
     drawn, entries, has_bounds = style.series(result, cells, stats["mean"].sum(dim)), [], False

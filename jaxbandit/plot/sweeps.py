@@ -47,7 +47,7 @@ def sweep(
         )
     for dim in dims:
         check_choice("over", dim, grids)
-    stats = xr.Dataset(interval(*moments(values), values.sizes["run"]))
+    stats = interval(*moments(_sorted(values, dims)), values.sizes["run"])
     if len(dims) == 2:
         return _heat_map(result, stats["mean"], dims, metric, logy, ax)
     ax = _curves(result, stats, dims[0], style.axes(ax))
@@ -82,9 +82,14 @@ def _sorted(values: Any, dims: list[str]) -> Any:
     return values.sortby(numeric) if numeric else values
 
 
-def _curves(result: xr.Dataset, stats: xr.Dataset, dim: str, ax: Axes) -> Axes:
-    stats = _sorted(stats, [dim])
-    x, ran = stats[dim].values, stats["mean"].notnull()
+def _label_ticks(axis: Any, at: np.ndarray, values: np.ndarray, most: int) -> None:
+    step = -(-len(values) // most)
+    texts = [f"{x:.3g}" if isinstance(x, float) else str(x) for x in values.tolist()]
+    axis.set_ticks(at[::step], texts[::step], parse_math=False, fontsize="small")
+
+
+def _curves(result: xr.Dataset, stats: dict[str, Any], dim: str, ax: Axes) -> Axes:
+    x, ran = stats["mean"][dim].values, stats["mean"].notnull()
     log, swept = _is_geometric(x), [cell for cell in places(result, ran) if dim in cell.labels]
     owners = {tuple(cell.labels.get(side) for side in SIDES) for cell in swept}
     drawn = style.series(result, places(result, ran.any(dim)), stats["mean"].min(dim))
@@ -109,8 +114,9 @@ def _curves(result: xr.Dataset, stats: xr.Dataset, dim: str, ax: Axes) -> Axes:
         entries.append((style.key(**_THEORY), "the theory's value"))
     style.legend(ax, entries, drawn)
     ax.set_xscale("log" if log else "linear")
-    if at is not x:
-        ax.set_xticks(at, x, parse_math=False)
+    if at is not x or (log and x[-1] < 1e4 * x[0]):  # too few powers of ten to go by
+        _label_ticks(ax.xaxis, at, x, most=6 if log else len(x))
+        ax.xaxis.minorticks_off()
     return ax
 
 
@@ -124,7 +130,7 @@ def _heat_map(
             f"A heat map shows one cell of the other dimensions, not {len(cells)}: pass "
             f"result.sel({example}), or over={dims[0]!r} for curves"
         )
-    mean = _sorted(mean.isel(cells[0].at), dims).transpose(*dims[::-1])
+    mean = mean.isel(cells[0].at).transpose(*dims[::-1])
     mean, ax = mean.dropna(dims[0], how="all").dropna(dims[1], how="all"), style.axes(ax)
     image = ax.imshow(
         mean, origin="lower", aspect="auto", cmap="viridis", norm="log" if log else None
@@ -134,9 +140,7 @@ def _heat_map(
     star = []
     for axis, dim in zip((ax.xaxis, ax.yaxis), dims):
         x = mean[dim].values
-        at, step = np.arange(len(x)), -(-len(x) // 11)
-        texts = [f"{value:.3g}" if isinstance(value, float) else str(value) for value in x.tolist()]
-        axis.set_ticks(at[::step], texts[::step], parse_math=False, fontsize="small")
+        _label_ticks(axis, at := np.arange(len(x)), x, most=11)
         star.append(_between(_theory(result, cells[0].labels, dim), x, at, _is_geometric(x)))
     row, column = np.unravel_index(np.nanargmin(mean.values), mean.shape)
     ring: dict[str, Any] = {

@@ -13,6 +13,7 @@ from jaxbandit.core.checks import check_type
 from jaxbandit.storage.atomic import replacing
 
 FORMAT_VERSION = 1
+RESULT, PROGRESS = "result.nc", "progress"  # in a folder of `jaxbandit run`
 _VERSION, _CHECKSUM = "format_version", "checksum"
 
 
@@ -56,8 +57,15 @@ class _DeferringFile(io.FileIO):
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Reads what `save` wrote. It needs none of the classes that the study used."""
-    with Path(path).expanduser().open("rb") as file:
+    """Reads what `save` wrote, or the result in a folder of `jaxbandit run`.
+
+    It needs none of the classes that the study used.
+    """
+    if (path := Path(path).expanduser()).is_dir():
+        if not (path / RESULT).exists() and (path / PROGRESS).exists():
+            raise ValueError(f"The study in {path} is unfinished; the same command carries it on")
+        path /= RESULT
+    with path.open("rb") as file:
         try:
             result = xr.load_dataset(file, engine="h5netcdf")
         except MemoryError:

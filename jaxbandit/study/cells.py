@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from jaxbandit.core.grid import filled
 from jaxbandit.core.protocols import Adversary, Environment, Game, Learner, arms_of
 from jaxbandit.core.settings import foreign_parts
-from jaxbandit.engine.conformance import audit_of
+from jaxbandit.engine.conformance import audit_of, check_subclasses, prepared
 from jaxbandit.engine.match import Match
 from jaxbandit.engine.rollout import horizon_of
 from jaxbandit.study.dimensions import Dimensions, axes_of
@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
 
 def expand(request: Request, dimensions: Dimensions) -> Iterator[Cell]:
-    prepared: dict[Any, Environment] = {}
+    ready: dict[Any, Environment] = {}
     for place, environment in enumerate(request.environments.values()):
         own_axes, axes = axes_of(environment), axes_of(environment, request.horizon)
         arenas = {}
@@ -44,10 +44,10 @@ def expand(request: Request, dimensions: Dimensions) -> Iterator[Cell]:
             horizon = horizon_of(given, filled(request.horizon, positions))
             # A table is prepared whole, so that all horizons share one copy.
             key = place, combination[: len(own_axes)], given.length() or horizon
-            if key not in prepared:
-                prepared[key] = given.prepared(key[-1], request.dtype)
-            game = Game(arms_of(prepared[key]), horizon)
-            arenas[combination] = Arena(given, prepared[key], game, prepared[key].adversary())
+            if key not in ready:
+                ready[key] = prepared(given, key[-1], request.dtype)
+            game = Game(arms_of(ready[key]), horizon)
+            arenas[combination] = Arena(given, ready[key], game, ready[key].adversary())
 
         for learner_place, learner in enumerate(request.learners.values()):
             index: dict[str, Any] = {"learner": learner_place, "environment": place}
@@ -74,6 +74,7 @@ def _cell(
     records = (*request.records, audit) if audit else request.records
     match = Match(learner.tuned(arena.game), arena.prepared, records)
     if foreign and foreign_parts(learner):
+        check_subclasses(learner, arena.game)
         bound = math.nan
     else:
         bound = learner.bound(arena.game, arena.adversary) if arena.game.arms > 1 else 0.0

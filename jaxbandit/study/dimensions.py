@@ -77,7 +77,10 @@ def _labels(axis: Grid) -> list[Any] | None:
     if all(isinstance(value, Real) and not isinstance(value, bool) for value in axis.values):
         return list(axis.values)
     if all(isinstance(value, Real | str | eqx.Module | None) for value in axis.values):
-        return [value if isinstance(value, str) else repr(value) for value in axis.values]
+        texts = [value if isinstance(value, str) else repr(value) for value in axis.values]
+        # Objects can differ where their names do not, as in two schedules.
+        if len(set(texts)) == len(texts) or not isinstance(axis.values[0], eqx.Module):
+            return texts
     return None
 
 

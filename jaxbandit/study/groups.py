@@ -100,7 +100,8 @@ class _Programs:
             if foreign_parts(example.match):
                 check_protocols(example.learner, example.match, example.arena.game)
                 program = _traced.__wrapped__(form, varying)
-                program = _known(program.digest, varying).setdefault("program", program)
+                if not program.calls_python:
+                    program = _known(program.digest, varying).setdefault("program", program)
             else:
                 program = _traced(form, varying)
             self._own[form, varying] = program

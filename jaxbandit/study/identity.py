@@ -14,8 +14,11 @@ import jax
 import numpy as np
 
 import jaxbandit
+from jaxbandit.core.arrays import cast
 from jaxbandit.core.grid import Grid
 from jaxbandit.core.settings import is_builtin
+from jaxbandit.engine.match import Match, is_setting
+from jaxbandit.engine.program import Program
 
 _LISTED = 1000  # a larger array is described by its checksum
 
@@ -43,22 +46,32 @@ def describe(value: Any) -> Any:
     return {"object": getattr(value, "__name__", type(value).__name__)}
 
 
-def _checksum(array: np.ndarray) -> str:
-    digest, step = hashlib.sha256(), max(1, 2**20 * len(array) // array.size)
+def _checksum(array: np.ndarray, dtype: type = np.float64) -> str:
+    digest, step = hashlib.sha256(), max(1, 2**20 * len(array) // max(array.size, 1))
     for start in range(0, len(array), step):
-        digest.update(np.ascontiguousarray(array[start : start + step], np.float64).data)
+        digest.update(
+            np.ascontiguousarray(cast(array[start : start + step], np.dtype(dtype)), dtype).data
+        )
     return digest.hexdigest()
 
 
-def code_identity(digests: Iterable[str], parts: Iterable[Any]) -> dict[str, Any]:
-    """Two fingerprints of the user's own code.
+def code_identity(played: Iterable[tuple[Program, Match]], parts: list[Any]) -> dict[str, Any]:
+    """Two fingerprints of the user's own `parts`. `played` has an entry for each cell, in order.
 
-    The traced program is exact, but changes with JAX. Between versions, the source text decides.
+    What is computed is exact, but changes with JAX. Between versions, the source text decides.
     """
-    source = "".join(sorted({text for part in parts for text in _sources(part, set())}))
+    source = "".join(text for part in parts for text in sorted(_sources(part, set())))
+    computed, known = hashlib.sha256(), dict[int, str]()
+    for program, match in played if parts else ():
+        computed.update((program.digest + source * program.calls_python).encode())
+        # The user's `tuned` and `prepared` ran before the trace, and show in these values alone.
+        for leaf in filter(is_setting, jax.tree.leaves(match)):
+            if id(leaf) not in known:
+                known[id(leaf)] = _checksum(np.atleast_1d(leaf), np.float32)
+            computed.update(known[id(leaf)].encode())
     return {
         "versions": [jax.__version__, jaxbandit.__version__],
-        "programs": sorted(set(digests)),
+        "programs": computed.hexdigest(),
         "source": hashlib.sha256(source.encode()).hexdigest(),
     }
 
@@ -78,7 +91,9 @@ def _sources(value: Any, seen: set[int]) -> Iterator[str]:
     elif isinstance(value, functools.partial):
         yield json.dumps(describe([value.args, value.keywords]))
         yield from _sources(value.func, seen)
-    elif inspect.isfunction(function := getattr(value, "method", value)):
+    elif inspect.isfunction(
+        function := getattr(value, "__func__", getattr(value, "method", value))
+    ):
         read = inspect.getclosurevars(function)
         yield _text(function)
         for name, item in {**read.globals, **read.nonlocals}.items():

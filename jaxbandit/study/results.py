@@ -94,8 +94,10 @@ class Results:
                 curve, final = curves[record.name], f"final_{record.name}"
                 if record.unit == "regret":
                     values = (curves[final] if self.request.average else curve[-1])[share.lanes]
-                    if np.isnan(values).any():  # it would pass for a cell that did not run
-                        raise ValueError(f"The {record.name} of {cell.learner!r} came out as NaN")
+                    if not np.isfinite(values).all():  # NaN would pass for a cell that did not run
+                        raise ValueError(
+                            f"The {record.name} of {cell.learner!r} is NaN or infinite"
+                        )
                     self[final][*cell.at, runs] = self._scaled(record, cell, values)
                 if not self.request.average:
                     values = np.moveaxis(curve[..., share.lanes], -1, 0)

@@ -103,7 +103,7 @@ def _simulate(request: Request, earlier: Resumption | None, progress: bool | Non
     by_arm = [shape.ndim > 0 for shape in groups[0].program.readings[: len(request.records)]]
     results = Results(request, dimensions, cells, rounds, by_arm)
 
-    study = _study(request, dimensions, groups, rounds)
+    study = _study(request, dimensions, cells, groups, rounds)
     if earlier:
         earlier.check(study)
     plan = plan or Plan(
@@ -139,7 +139,10 @@ def _simulate(request: Request, earlier: Resumption | None, progress: bool | Non
     as_json = {key: study[key] for key in ("settings", "code")}
     as_json |= {"theory": theory, "history": history}
     attrs = {name: json.dumps(value, ensure_ascii=False) for name, value in as_json.items()}
-    return results.dataset(attrs | {"seed": request.seed, "horizon": int(rounds[-1])} | machine)
+    facts = {"seed": request.seed, "horizon": int(rounds[-1])}
+    if request.average:
+        facts["averaged_runs"] = len(request.runs)
+    return results.dataset(attrs | facts | machine)
 
 
 def _cells_and_rounds(request: Request, dimensions: Dimensions) -> tuple[list[Cell], np.ndarray]:
@@ -174,7 +177,11 @@ def _check_batches_fit(request: Request, batches: list[Batch], curve_bytes: int)
 
 
 def _study(
-    request: Request, dimensions: Dimensions, groups: list[Group], rounds: np.ndarray
+    request: Request,
+    dimensions: Dimensions,
+    cells: list[Cell],
+    groups: list[Group],
+    rounds: np.ndarray,
 ) -> dict[str, Any]:
     """All that decides the result, as plain data."""
     sides: dict[str, Any] = {"learners": request.learners, "environments": request.environments}
@@ -195,12 +202,12 @@ def _study(
     parts = foreign_parts(
         [*request.learners.values(), *request.environments.values(), request.records]
     )
-    digests = (g.program.digest for g in groups if not g.program.is_builtin)
+    programs = {id(cell): group.program for group in groups for cell in group.cells}
     runs = request.runs
     return {
         "settings": describe(settings),
         "seed": request.seed,
         "runs": str(range(runs.start, runs[-1] + 1, runs.step)),
         "checkpoints": describe(rounds),
-        "code": code_identity(digests, parts),
+        "code": code_identity(((programs[id(cell)], cell.match) for cell in cells), parts),
     }
