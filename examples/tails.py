@@ -13,19 +13,26 @@ import jaxbandit as jb
 METRIC = "realized_regret"
 
 
-def stages(arms):
-    """Arm 0 leads in the first half; arm 1 leads by more in the second, and so overall."""
-    means = np.full((2, arms), 0.5)
-    means[0, 0], means[1, 1] = 0.4, 0.3
-    return means
+def changing(arms, horizon):
+    """Arm 0 leads in the first half; arm 1 leads by more in the second, and so overall.
+
+    The lead shrinks as the horizon grows. With a fixed one, a learner that follows the change
+    beats every single arm, and its negative regret has no slope on log-log axes.
+    """
+
+    def stages(rounds):
+        means, lead = np.full((2, arms), 0.5), min(0.25, (arms / rounds) ** 0.5)
+        means[0, 0], means[1, 1] = 0.5 - lead, 0.5 - 2 * lead
+        return means
+
+    return jb.Switching(losses=horizon.map(stages), at=horizon.map(lambda rounds: [rounds // 2]))
 
 
 def main(out: Path = Path("results/tails"), longest: int = 10**6, runs: int = 10_000):
-    arms = jb.Grid([2, 10, 100], name="arms")
     horizon = jb.Grid([longest // 10**power for power in (3, 2, 1, 0)])
     result = jb.simulate(
         {"EXP3": jb.Exp3(), "EXP3-IX": jb.Exp3IX()},
-        jb.Switching(losses=arms.map(stages), at=horizon.map(lambda rounds: [rounds // 2])),
+        {f"K={arms}": changing(arms, horizon) for arms in (2, 10, 100)},
         horizon=horizon,
         runs=runs,
         record=[METRIC],

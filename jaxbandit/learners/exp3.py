@@ -65,7 +65,7 @@ class Exp3(Recipe):
             raise ValueError(f"tuning={self.tuning!r} sets eta and gamma; leave out one or other")
 
     def parts(self, game: Game) -> ImportanceWeighted:
-        eta, gamma = self.eta, 0.0 if self.gamma is None else self.gamma
+        eta, gamma = self.eta, 0 if self.gamma is None else 1.0 * self.gamma
         if self.tuning == "sqrt":
             gamma = _capped(_exploration(game) ** 0.5, 0.5)
             eta = -namespace(gamma).log1p(-gamma / game.arms)

@@ -45,9 +45,14 @@ class ImportanceWeighted(BanditLearner):
                 "ImportanceWeighted must divide by it; use a learner such as Hedge()"
             )
 
+    @property
+    def _mixes(self) -> bool:
+        """The default, the int 0, is compiled in; that saves up to a quarter of a round."""
+        return not (type(self.gamma) is int and self.gamma == 0)
+
     def tuned(self, game: Game) -> Learner:
         inner = self.inner.tuned(estimated_game(game, self.gamma))
-        return self.replace(inner=inner, gamma=1.0 * self.gamma)
+        return self.replace(inner=inner, gamma=1.0 * self.gamma if self._mixes else 0)
 
     def used(self) -> dict[str, Setting]:
         return self.inner.used() | {"gamma": self.gamma} | self.estimator.used()
@@ -65,7 +70,8 @@ class ImportanceWeighted(BanditLearner):
         return self.inner.init(arms, key)
 
     def probs(self, state: State, t: Array, key: Array) -> Array:
-        return mixed(self.inner.probs(state, t, key), self.gamma)
+        probs = self.inner.probs(state, t, key)
+        return mixed(probs, self.gamma) if self._mixes else probs
 
     def update(self, state: State, feedback: Feedback) -> State:
         losses = self.estimator.estimate(feedback)
