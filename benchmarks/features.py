@@ -8,6 +8,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 from timing import heading, race, row
@@ -34,6 +36,21 @@ def first_call(call):
     return time.perf_counter() - began
 
 
+class OwnExp3(jb.BanditLearner):
+    """As a user would write it. Its probabilities are checked in every round."""
+
+    eta: float = 0.01
+
+    def init(self, arms, key):
+        return jnp.zeros(arms)
+
+    def probs(self, state, t, key):
+        return jax.nn.softmax(-self.eta * state)
+
+    def update(self, state, feedback):
+        return state.at[feedback.arm].add(feedback.loss / feedback.probs[feedback.arm])
+
+
 def learners():
     sizes = (2, 10, 37)
     heading("Learners: time over EXP3's", "", *(f"K={k}" for k in sizes), "first call at K=37, s")
@@ -42,7 +59,7 @@ def learners():
         *(jb.Blocked(block=10), jb.BanditBlocked(), jb.PSim(), jb.Exp3("anytime"), jb.Exp3Gains()),
         *(jb.Exp3P(), jb.Exp3IX(), jb.Exp3S(), jb.TsallisINF(), jb.UCB1(), jb.KLUCB()),
         *(jb.Thompson(), jb.EpsilonGreedy(), jb.ExploreThenCommit(), jb.Doubling(jb.Exp3())),
-        *(jb.Restart(jb.Exp3(), every=100), jb.Delayed(jb.Exp3(), delay=10)),
+        *(jb.Restart(jb.Exp3(), every=100), jb.Delayed(jb.Exp3(), delay=10), OwnExp3()),
     ):
         first = first_call(partial(play, learner, jb.Gap(37, 0.1), horizon=100))
         games = [partial(play, environment=jb.Gap(k, 0.1), horizon=30_000 // k) for k in sizes]

@@ -5,6 +5,7 @@ None to leave the operation to `vmap`.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -108,6 +109,12 @@ def _reshape(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) 
     return x.value.reshape(*shape, target.runs) if x.batched and not params["dimensions"] else None
 
 
+def _join(bind: Bind, params: Any, shape: Shape, target: Target, *operands: Operand) -> Any:
+    if any(operand.batched for operand in operands):
+        return bind(*(operand.spread(target.runs) for operand in operands))
+    return None
+
+
 def _reduce(
     combine: Bind, bind: Bind, params: Any, shape: Shape, target: Target, x: Operand
 ) -> Any:
@@ -149,11 +156,13 @@ def _cumsum(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -
         return None
     if target.accelerator:
         return bind(x.value)
+    if shape[0] <= _BAND:
+        return jnp.stack(list(itertools.accumulate(jnp.unstack(x.value))))
 
-    def add_row(total: Any, row: Any) -> tuple[Any, Any]:
-        return total + row, total + row
+    def add_row(i: Any, sums: Any) -> Any:
+        return lax.dynamic_update_index_in_dim(sums, sums[i - 1] + x.value[i], i, 0)
 
-    return lax.scan(add_row, jnp.zeros_like(x.value[0]), x.value)[1]
+    return lax.fori_loop(1, shape[0], add_row, x.value)
 
 
 def _mask(index: Operand, arms: int, runs: int) -> Any:
@@ -176,7 +185,11 @@ def _dynamic_slice(
     if target.accelerator or rows > _MASKED_ROWS:
         return gathered(x.value, index)[None]
     mask = lax.broadcasted_iota(index.dtype, x.value.shape, 0) == index
-    return _sum(Operand(jnp.where(mask, x.value, jnp.zeros_like(x.value)), True), target)[None]
+    if not jnp.issubdtype(x.value.dtype, jnp.floating):
+        return _sum(Operand(jnp.where(mask, x.value, jnp.zeros_like(x.value)), True), target)[None]
+    # As bits, since LLVM may turn a choice between floats into a branch, and not vectorise it.
+    bits = x.value.view(f"int{8 * x.value.dtype.itemsize}")
+    return _sum(Operand(bits & -mask.astype(bits.dtype), True), target).view(x.value.dtype)[None]
 
 
 def gathered(x: Any, rows: Any) -> Any:
@@ -239,6 +252,7 @@ RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),
     **{name: functools.partial(_reduce, combine) for name, combine in REDUCTIONS.items()},
     "broadcast_in_dim": _broadcast,
+    "concatenate": _join,
     "cumsum": _cumsum,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
@@ -249,4 +263,5 @@ RULES: dict[str, Callable[..., Any]] = {
     "scatter": functools.partial(_scatter, lambda old, new: new),
     "scatter-add": functools.partial(_scatter, jnp.add),
     "scatter-mul": functools.partial(_scatter, jnp.multiply),
+    "stack": _join,
 }

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxpr_as_fun
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
 from jaxbandit.engine.forms import ELEMENTWISE, Target
 from jaxbandit.engine.program import Leg, Program
@@ -76,7 +76,7 @@ class Kernel:
 
     def sharding(self, ndim: int = 0, batched: bool = False) -> Any:
         if len(self.devices) == 1:
-            return SingleDeviceSharding(self.devices[0])
+            return make_single_device_sharding(self.devices[0])
         return NamedSharding(Mesh(np.array(self.devices), ("runs",)), _spec(ndim, batched))
 
     def _batch(self, shapes: Sequence[Any], varying: Sequence[bool]) -> list[Any]:

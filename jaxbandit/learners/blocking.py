@@ -78,9 +78,10 @@ class Blocking(Learner):
     def _inner_probs(self, state: Block, key: Array) -> Array:
         return self.inner.probs(state.inner, state.number, key)
 
-    def _held_probs(self, state: Block, key: Array) -> Array:
+    def _probs_unless(self, arm: Array, state: Block, key: Array) -> Array:
+        """Certain to play `arm`, or if that is NONE, the inner learner's distribution."""
         probs = self._inner_probs(state, key)
-        return jnp.where(state.held == NONE, probs, one_hot(state.held, len(probs)))
+        return probs * (arm == NONE) + one_hot(arm, len(probs))
 
     def _advanced(self, state: Block, key: Array) -> Block:
         """One round on; after a block's last, the inner learner gets the samples."""
@@ -117,7 +118,7 @@ class Blocked(Blocking):
         return self.inner.ignores_shifts
 
     def probs(self, state: State, t: Array, key: Array) -> Array:
-        return self._held_probs(state, key)
+        return self._probs_unless(state.held, state, key)
 
     def update(self, state: State, feedback: Feedback) -> State:
         # Keeping the nth round with chance 1/n leaves each round equally likely.
@@ -154,8 +155,9 @@ class Exploring(Blocking):
         return state._replace(scout=jnp.sum(unexplored <= rank, dtype=jnp.int32))
 
     def probs(self, state: State, t: Array, key: Array) -> Array:
-        probs = self._inner_probs(state, key) if self.redraws else self._held_probs(state, key)
-        return jnp.where(state.scout < len(probs), one_hot(state.scout, len(probs)), probs)
+        exploited = NONE if self.redraws else state.held
+        arm = jnp.where(state.scout < len(state.samples), state.scout, exploited)
+        return self._probs_unless(arm, state, key)
 
     def update(self, state: State, feedback: Feedback) -> State:
         arms = len(state.samples)
