@@ -118,15 +118,20 @@ def stop_after(monkeypatch):
     """Makes legs short and saves frequent; the nth leg raises, as a crash would."""
     legs, limit, played = playing.Referee.legs, [None], []
 
+    save, saves = workers.Crew._save, []
+
     def counted(self, batch, saved):
         for standing in legs(self, batch, saved):
             played.append(standing.done)
             if limit[0] is not None and len(played) >= limit[0]:
-                time.sleep(0.3)  # for the main thread to save
+                awaited = len(saves) + 2  # the first may have begun before this leg
+                while len(saves) < awaited:
+                    time.sleep(0.01)
                 raise OSError(errno.EIO, "crash")
             yield standing
 
     monkeypatch.setattr(playing.Referee, "legs", counted)
+    monkeypatch.setattr(workers.Crew, "_save", lambda self: saves.append(save(self)))
     monkeypatch.setattr(playing, "LEG_SECONDS", 0)
     monkeypatch.setattr(playing, "_FIRST_LEG", 0)
     monkeypatch.setattr(workers, "SAVE_SECONDS", 0)
