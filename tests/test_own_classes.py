@@ -135,6 +135,7 @@ FAULTY_LEARNERS = [
         "Faulty.update must return a state",
     ),
     ({"update": lambda self, state, feedback: None}, "Faulty.update must return a state"),
+    ({"probs": lambda *_: np.random.dirichlet(np.ones(3))}, "Faulty.probs draws from numpy.random"),
     ({"init": lambda self, arms, key: key}, "Faulty.init keeps a key"),
     ({"probs": late([0.5, 0.5, 0.1])}, "In round 17, Faulty.probs"),
     ({"probs": late([np.nan, 0.5, 0.5])}, "In round 17, Faulty.probs"),
@@ -237,6 +238,14 @@ def test_an_override_is_not_bypassed_by_an_inherited_shortcut():
     result = play(jb.Uniform(), environment, record="loss")
     assert_allclose(result.final_regret, 20, rtol=1e-6)
     assert_allclose(result.loss[:, -1], 15)
+
+
+def test_stacks_keep_their_axes():
+    def pairs(round):
+        return jnp.stack([round.probs, jnp.concatenate([round.probs[1:], jnp.zeros(1)])], -1)[:, 1]
+
+    result = play(jb.Exp3(), record=["probs", jb.Curve("next", pairs)])
+    assert_array_equal(result.next, result.probs.shift(arm=-1, fill_value=0))
 
 
 def test_an_int_in_a_float_field_is_a_float():

@@ -1,6 +1,8 @@
 """Holds a user's classes to the protocols: shapes before compiling, values in the loop."""
 
+import pickle
 from collections.abc import Callable
+from random import getstate
 from typing import Any
 
 import equinox as eqx
@@ -63,8 +65,9 @@ def _label(owner: Any, method: str) -> str:
 
 
 def _call(owner: Any, method: str, *arguments: Any) -> Any:
+    before = _global_generators()
     try:
-        return strong(getattr(owner, method)(*arguments))
+        value = strong(getattr(owner, method)(*arguments))
     except Exception as error:
         advice = f" {_TRACING_ADVICE}" if isinstance(error, jax.errors.JAXTypeError) else ""
         if isinstance(owner, Learner) and not owner.full_information and "NoneType" in str(error):
@@ -74,6 +77,16 @@ def _call(owner: Any, method: str, *arguments: Any) -> Any:
         raise kind(
             f"{_label(owner, method)} failed with {type(error).__name__}: {cause}{advice}"
         ) from error
+    if _global_generators() != before:
+        raise TypeError(
+            f"{_label(owner, method)} draws from numpy.random or random. It is traced once, so "
+            "every round and run would get that one draw; use jax.random with its key"
+        )
+    return value
+
+
+def _global_generators() -> bytes:
+    return pickle.dumps((np.random.get_state(), getstate()))
 
 
 def _describe(state: State) -> str:

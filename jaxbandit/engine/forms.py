@@ -86,7 +86,7 @@ def _log1p(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) ->
 
 
 def _exp(bind: Bind, params: Any, shape: Shape, target: Target, x: Operand) -> Any:
-    """As 2ⁿ·2ᶠ, in half of XLA's operations. Its relative error is below 2e-7·(1 + |x|)."""
+    """As 2ⁿ·2ᶠ, in fewer operations than XLA's. Its relative error is below 2e-7·(1 + |x|)."""
     if target.accelerator or x.value.dtype != jnp.float32:
         return bind(x.value)
     power = jnp.clip(x.value * math.log2(math.e), -127, 128)
