@@ -118,14 +118,16 @@ def stop_after(monkeypatch):
     """Makes legs short and saves frequent; the nth leg raises, as a crash would."""
     legs, limit, played = playing.Referee.legs, [None], []
 
-    save, saves = workers.Crew._save, []
+    save, saves, awaited = workers.Crew._save, [], []
 
     def counted(self, batch, saved):
         for standing in legs(self, batch, saved):
             played.append(standing.done)
             if limit[0] is not None and len(played) >= limit[0]:
-                awaited = len(saves) + 2  # the first may have begun before this leg
-                while len(saves) < awaited:
+                # The first save may have begun before this leg. All workers wait for the same
+                # one, since the main thread saves no more once any of them has raised.
+                awaited.append(len(saves) + 2)
+                while len(saves) < awaited[0]:
                     time.sleep(0.01)
                 raise OSError(errno.EIO, "crash")
             yield standing
@@ -139,6 +141,7 @@ def stop_after(monkeypatch):
     def run(count, **options):
         limit[0] = count
         played.clear()
+        awaited.clear()
         if count is None:
             return play(**options), len(played)
         with pytest.raises(OSError, match="crash"):
