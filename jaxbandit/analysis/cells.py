@@ -26,9 +26,8 @@ class Place(NamedTuple):
         return values.values[*index, ...]
 
 
-def grid_dims(result: xr.Dataset | xr.DataArray) -> list[str]:
-    source = result if isinstance(result, xr.DataArray) else result["final_regret"]
-    return [str(dim) for dim in source.dims if dim not in ("run", "t", "arm")]
+def grid_dims(values: xr.DataArray) -> list[str]:
+    return [str(dim) for dim in values.dims if dim not in ("run", "t", "arm")]
 
 
 def check_metric(result: xr.Dataset, metric: str) -> None:

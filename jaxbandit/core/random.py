@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbandit.core.arrays import normalized
+
 U32 = jnp.uint32
 _FEW = 16  # arms, up to which a draw takes one step
 _TURNS = ((13, 15, 26, 6), (17, 29, 16, 24))
@@ -137,4 +139,4 @@ def draw_arm(probs: Array, key: Array, level: int = 0) -> Array:
     bands = jnp.pad(probs, (0, -arms % width)).reshape(-1, width)
     band = draw_arm(jnp.sum(bands, axis=1), key, level + 1)
     within = lax.dynamic_index_in_dim(bands, band, keepdims=False)
-    return band * width + pick(within * (1 / jnp.sum(within)), u)
+    return band * width + pick(normalized(within), u)
